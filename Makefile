@@ -1,0 +1,79 @@
+# One set of flags for every build, so that all share a cache and each is reproducible.
+export CGO_ENABLED := 0
+export GOFLAGS := -trimpath -buildvcs=false
+
+VERSION ?= v0.0.0-dev
+CHANNEL ?= alpha
+RUNS ?= 256
+SEED ?= 0
+ARCHS ?= amd64,arm64
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+
+TOOLS := $(CURDIR)/.tools
+E2E := go test -count=1 -timeout=25m -parallel=4 -v ./testing/e2e
+LINT_VERSION := 2.12.2
+LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
+# A shared cache would answer with the paths of another clone, which no path rule matches.
+export GOLANGCI_LINT_CACHE := $(TOOLS)/golangci-lint-cache
+
+.PHONY: help build demo dev test unit chaos bench lint generate bundle publish image plugin
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the programs into bin/
+	go build -o bin/ ./cmd/...
+
+demo: build ## Watch Latchkey work against a throwaway control plane
+	@go run ./testing/demo
+
+dev: build ## Run a throwaway control plane and Latchkey until interrupted
+	@go run ./testing/demo -stay
+
+test: unit ## Run every test, the end-to-end ones on both hosts, and a little chaos
+	$(E2E)
+	LATCHKEY_TEST_HOST=deckhouse $(E2E)
+	$(MAKE) chaos RUNS=8 SEED=16
+
+unit: ## Run the tests that need no API server
+	go test $$(go list ./... | grep -v -e /testing/e2e -e /testing/chaos)
+
+chaos: build ## Run RUNS seeded fault scenarios, from SEED on
+	go test -count=1 -timeout=2h -v ./testing/chaos -runs=$(RUNS) -seed=$(SEED)
+
+bench: build bundle ## Measure both hosts against a bare client
+	go run ./testing/bench
+	go build -o dist/ github.com/flant/addon-operator/cmd/addon-operator
+	@echo 'Under addon-operator with the bundle, as in Deckhouse:'
+	go run ./testing/bench -only=workloads,nodes -addon-operator=dist/addon-operator
+
+lint: $(LINT) ## Type-check and lint all code
+	go build ./...
+	go vet ./...
+	$(LINT) run
+
+generate: ## Rewrite the generated files
+	go generate ./...
+
+bundle: ## Write the Deckhouse module into dist/latchkey/
+	go run ./release bundle --version=$(VERSION)
+
+publish: bundle ## Push the module to REPO as VERSION, and point CHANNEL at it
+	go run ./release publish --version=$(VERSION) --repo=$(REPO) --channel=$(CHANNEL)
+
+image: ## Build the image for ARCHS into dist/, or push it as IMAGE
+	go run ./release image --version=$(VERSION) --archs=$(ARCHS) --push=$(IMAGE)
+
+plugin: ## Build the kubectl plugin's archives for PLATFORMS into dist/
+	for platform in $(PLATFORMS); do \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -o dist/$$platform/ \
+			-ldflags '-s -w -X github.com/latchkey-dev/latchkey/internal/version.release=$(VERSION)' ./cmd/kubectl-latchkey && \
+		tar -czf dist/kubectl-latchkey-$$platform.tar.gz LICENSE -C dist/$$platform kubectl-latchkey || exit; \
+	done
+
+$(LINT):
+	if command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --prefix $(dir $(@D)) --override-channels --channel conda-forge golangci-lint=$(LINT_VERSION); \
+	else \
+		GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
+	fi

@@ -1,0 +1,370 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.17.3
+  name: clusteraccesses.latchkey.dev
+spec:
+  group: latchkey.dev
+  names:
+    categories:
+    - latchkey
+    kind: ClusterAccess
+    listKind: ClusterAccessList
+    plural: clusteraccesses
+    singular: clusteraccess
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.outputs[0].expiresAt
+      name: Expires
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: ClusterAccess keeps rotating credentials, with exactly the rights
+          asked for, in Secrets.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The rights, and where the credentials go.
+            properties:
+              expiresAt:
+                description: When access ends. The object and its outputs stay.
+                format: date-time
+                pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                type: string
+              grants:
+                description: The roles to bind. There is no default.
+                items:
+                  description: Grant binds one role.
+                  properties:
+                    clusterRole:
+                      description: 'A ClusterRole to bind: in `namespace`, or without
+                        one in the whole cluster.'
+                      maxLength: 253
+                      pattern: ^[^/%]+$
+                      type: string
+                    namespace:
+                      description: Where the role applies.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    role:
+                      description: A Role in `namespace` to bind.
+                      maxLength: 253
+                      pattern: ^[^/%]+$
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give either clusterRole or role
+                    rule: has(self.clusterRole) != has(self.role)
+                  - message: role needs a namespace
+                    rule: '!has(self.role) || has(self.__namespace__)'
+                maxItems: 8
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+              outputs:
+                description: The Secrets to publish. Each has a token of its own.
+                items:
+                  description: Output is one published Secret.
+                  properties:
+                    annotations:
+                      additionalProperties:
+                        type: string
+                      description: More annotations for the Secret.
+                      maxProperties: 32
+                      type: object
+                    argoCD:
+                      description: How Argo CD sees the cluster.
+                      properties:
+                        clusterResources:
+                          description: Whether Argo CD manages cluster-scoped objects
+                            as well as those namespaces.
+                          type: boolean
+                        name:
+                          description: The cluster's name, by default that of the
+                            ClusterAccess.
+                          type: string
+                        namespaces:
+                          description: The namespaces that Argo CD manages. By default
+                            those of the grants, or all if a grant is cluster-wide.
+                          items:
+                            description: NamespaceName is the name of a namespace.
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: set
+                        project:
+                          description: The only project that may use the cluster.
+                          type: string
+                      type: object
+                    format:
+                      default: Kubeconfig
+                      description: '`Kubeconfig` has one key. `Token` has `token`,
+                        `ca.crt` and `server`. `ArgoCD` is a cluster Secret.'
+                      enum:
+                      - Kubeconfig
+                      - Token
+                      - ArgoCD
+                      type: string
+                    key:
+                      description: The kubeconfig's key, by default `kubeconfig`.
+                        Flux and Cluster API read `value`.
+                      maxLength: 253
+                      pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                      type: string
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: More labels for the Secret.
+                      maxProperties: 32
+                      type: object
+                    name:
+                      description: The Secret's name.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    namespace:
+                      description: The Secret's namespace.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    server:
+                      default: External
+                      description: 'The address in the credential: `External`, `InCluster`,
+                        or an https URL.'
+                      maxLength: 1024
+                      pattern: ^(External|InCluster|https://\S+)$
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  type: object
+                  x-kubernetes-validations:
+                  - message: key is only for the format Kubeconfig
+                    rule: '!has(self.key) || self.format == ''Kubeconfig'''
+                  - message: argoCD needs the format ArgoCD
+                    rule: '!has(self.argoCD) || self.format == ''ArgoCD'''
+                maxItems: 8
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - namespace
+                - name
+                x-kubernetes-list-type: map
+              renewBefore:
+                description: How much of the `ttl` is left when a token is replaced.
+                  By default half.
+                maxLength: 64
+                pattern: ^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$
+                type: string
+              target:
+                description: Another cluster, in which the account, the bindings and
+                  the tokens are made.
+                properties:
+                  context:
+                    description: The kubeconfig's context, by default the current
+                      one.
+                    type: string
+                  kubeconfigSecretRef:
+                    description: A kubeconfig for the target. It cannot be changed
+                      to another Secret.
+                    properties:
+                      key:
+                        default: value
+                        description: The key that holds the kubeconfig.
+                        maxLength: 253
+                        pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      namespace:
+                        description: The Secret's namespace.
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'kubeconfigSecretRef cannot change: edit the Secret,
+                        or make another ClusterAccess'
+                      rule: self == oldSelf
+                  renewerTTL:
+                    default: 7d
+                    description: How long that credential lasts. It is renewed at
+                      half, and so outlasts an outage of half this.
+                    maxLength: 64
+                    pattern: ^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$
+                    type: string
+                  selfRenew:
+                    description: Whether Latchkey keeps a credential of its own for
+                      the target, so that the kubeconfig can be deleted.
+                    type: boolean
+                required:
+                - kubeconfigSecretRef
+                type: object
+              ttl:
+                description: How long a token lasts, at least 10m. By default the
+                  setting `clusterAccess.ttl`.
+                maxLength: 64
+                pattern: ^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$
+                type: string
+            required:
+            - grants
+            - outputs
+            type: object
+            x-kubernetes-validations:
+            - message: 'target cannot be added or removed: make another ClusterAccess'
+              rule: has(self.target) == has(oldSelf.target)
+          status:
+            description: What Latchkey has observed.
+            properties:
+              account:
+                description: The user that the tokens log in as.
+                type: string
+              conditions:
+                description: '`Ready`, and where they apply `ServerTrusted`, `TargetReady`
+                  and `SelfRenewing`.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation that this status is about.
+                format: int64
+                type: integer
+              outputs:
+                description: The state of each output.
+                items:
+                  description: OutputStatus is the state of one published Secret.
+                  properties:
+                    expiresAt:
+                      description: When the token expires.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, and the cure.
+                      type: string
+                    name:
+                      description: The Secret's name.
+                      type: string
+                    namespace:
+                      description: The Secret's namespace.
+                      type: string
+                    ready:
+                      description: Whether it holds a valid token.
+                      type: boolean
+                    reason:
+                      description: Why no token is being issued.
+                      type: string
+                    renewAt:
+                      description: When the token is replaced.
+                      format: date-time
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  - ready
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
