@@ -1,0 +1,90 @@
+package kube
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+)
+
+// The built-in kinds that are read in several places.
+var (
+	Secret         = corev1.SchemeGroupVersion.WithKind("Secret")
+	ConfigMap      = corev1.SchemeGroupVersion.WithKind("ConfigMap")
+	ServiceAccount = corev1.SchemeGroupVersion.WithKind("ServiceAccount")
+)
+
+// RBAC is one of RBAC's kinds.
+func RBAC(kind string) schema.GroupVersionKind { return rbacv1.SchemeGroupVersion.WithKind(kind) }
+
+// NodeGroup is Deckhouse's kind, which Latchkey reads without its Go types.
+var NodeGroup = schema.GroupVersionKind{Group: "deckhouse.io", Version: "v1", Kind: "NodeGroup"}
+
+// Foreign is another project's kind, whose CRD may come and go.
+type Foreign struct {
+	schema.GroupKind
+	CRD string
+	// Versions are those that Latchkey can read, best first.
+	Versions []string
+}
+
+// WorkloadGroup is Istio's kind.
+var WorkloadGroup = Foreign{
+	GroupKind: schema.GroupKind{Group: "networking.istio.io", Kind: "WorkloadGroup"},
+	CRD:       "workloadgroups.networking.istio.io", Versions: []string{"v1", "v1beta1", "v1alpha3"},
+}
+
+// ClusterRegistration is Fleet's kind.
+var ClusterRegistration = Foreign{
+	GroupKind: schema.GroupKind{Group: "fleet.cattle.io", Kind: "ClusterRegistration"},
+	CRD:       "clusterregistrations.fleet.cattle.io", Versions: []string{"v1alpha1"},
+}
+
+// Scheme has the Go types that Latchkey reads and writes.
+var Scheme = NewScheme()
+
+// Mapper finds a kind's resource without discovery, which would cost requests
+// on every start of an executable hook, and more for every remote cluster.
+var Mapper = newMapper()
+
+// NewScheme returns a copy of Scheme, for a client that adds to it.
+func NewScheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(clientgoscheme.AddToScheme(scheme))
+	utilruntime.Must(apiextensionsv1.AddToScheme(scheme))
+	v1alpha1.AddToScheme(scheme)
+	return scheme
+}
+
+func newMapper() meta.RESTMapper {
+	clusterScoped := sets.New(
+		"Namespace", "Node", "ClusterRole", "ClusterRoleBinding", "CertificateSigningRequest",
+		"TokenReview", "SelfSubjectReview", "SubjectAccessReview", "CustomResourceDefinition",
+		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "NodeGroup", "ClusterAccess", "Registration",
+	)
+	mapper := meta.NewDefaultRESTMapper(nil)
+	add := func(kind schema.GroupVersionKind) {
+		if clusterScoped.Has(kind.Kind) {
+			mapper.Add(kind, meta.RESTScopeRoot)
+		} else {
+			mapper.Add(kind, meta.RESTScopeNamespace)
+		}
+	}
+	for kind := range Scheme.AllKnownTypes() {
+		add(kind)
+	}
+	add(NodeGroup)
+	for _, foreign := range []Foreign{WorkloadGroup, ClusterRegistration} {
+		for _, version := range foreign.Versions {
+			add(foreign.WithVersion(version))
+		}
+	}
+	return mapper
+}

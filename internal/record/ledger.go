@@ -1,0 +1,112 @@
+package record
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/naming"
+	"github.com/latchkey-dev/latchkey/internal/reason"
+	"github.com/latchkey-dev/latchkey/internal/rotation"
+)
+
+// Ledger is the record of a source's account and RBAC, which its credentials
+// share. It is always in the module's namespace.
+type Ledger struct {
+	Format     int                 `json:"format"`
+	Capability v1alpha1.Capability `json:"capability"`
+	// Source has the UID of the object that the account was made for, and none while that has to be replaced.
+	Source Source `json:"source"`
+	// Revoke is the last value of the revoke annotation.
+	Revoke string `json:"revoke,omitempty"`
+	// Admitted is a digest of the last spec that passed admission.
+	Admitted string `json:"admitted,omitempty"`
+	// Made lists every object that may exist. Each is listed before it is created.
+	Made []Made `json:"made,omitempty"`
+	// Applied is a digest of the last plan that was carried out in full.
+	Applied string           `json:"applied,omitempty"`
+	Failure rotation.Failure `json:"failure,omitzero"`
+	Target  Target           `json:"target,omitzero"`
+}
+
+// Ref names an object of a kind that a ledger can list.
+type Ref struct {
+	Kind string `json:"kind"`
+	Place
+}
+
+func (r Ref) String() string {
+	if r.Namespace == "" {
+		return r.Kind + " " + r.Name
+	}
+	return r.Kind + " " + r.Place.String()
+}
+
+// Made is an object as it was last seen in order. It has no UID until then.
+type Made struct {
+	Ref
+	UID             types.UID `json:"uid,omitempty"`
+	ResourceVersion string    `json:"resourceVersion,omitempty"`
+}
+
+// Target is what is known of a remote cluster. None of it is secret.
+type Target struct {
+	// Spec outlives a source whose finalizer was removed, so that the target is still cleaned.
+	Spec *v1alpha1.Target `json:"spec,omitempty"`
+	// Cluster is the UID of its kube-system.
+	Cluster types.UID `json:"cluster,omitempty"`
+	// Namespace is this source's own, there.
+	Namespace string `json:"namespace,omitempty"`
+	// Server, TLSServerName and CA are what the outputs carry. Endpoint is a
+	// digest of those with the proxy's URL, which may hold a password.
+	Server        string `json:"server,omitempty"`
+	TLSServerName string `json:"tlsServerName,omitempty"`
+	CA            string `json:"ca,omitempty"`
+	Endpoint      string `json:"endpoint,omitempty"`
+	// Renewer is the name of the account with which Latchkey renews, if it has one.
+	Renewer string `json:"renewer,omitempty"`
+	// RenewerFor is a digest of the source and the revocation for which that account was made.
+	RenewerFor string `json:"renewerFor,omitempty"`
+	// Kubeconfig is the resourceVersion of the user's Secret when it was last tried.
+	Kubeconfig string `json:"kubeconfig,omitempty"`
+	// Ignored says why that Secret is not used, while the renewer is.
+	Ignored *reason.Problem `json:"ignored,omitempty"`
+	// Down is true if the last failure was one to connect.
+	Down bool `json:"down,omitempty"`
+	// Swept is a digest of the credentials in use when all others were last revoked.
+	Swept string `json:"swept,omitempty"`
+	// Closed is true once nothing more will be done there.
+	Closed bool `json:"closed,omitempty"`
+}
+
+// LedgerName is the only name at which a source's ledger is believed.
+func LedgerName(capability v1alpha1.Capability, source Source) string {
+	return naming.Unique(NamePrefix+source.Name, "ledger", string(capability), source.String())
+}
+
+// DecodeLedger is Decode for a ledger.
+func DecodeLedger(object metav1.Object) (Ledger, bool) {
+	var l Ledger
+	if !decode(object, &l) || l.Format != formatVersion || LedgerName(l.Capability, l.Source) != object.GetName() {
+		return Ledger{}, false
+	}
+	return l, true
+}
+
+// Encode writes the ledger into a Secret, keeping other tools' metadata.
+func (l Ledger) Encode(into *corev1.Secret) error {
+	l.Format, into.Name = formatVersion, LedgerName(l.Capability, l.Source)
+	metav1.SetMetaDataLabel(&into.ObjectMeta, v1alpha1.LabelAccount, string(l.Capability))
+	return encode(l, l.Source, into)
+}
+
+// Find returns what the ledger knows of an object, or the zero Made.
+func (l Ledger) Find(ref Ref) Made {
+	for _, made := range l.Made {
+		if made.Ref == ref {
+			return made
+		}
+	}
+	return Made{}
+}

@@ -1,0 +1,99 @@
+// Package record is the stored state of a credential: a Secret with no data,
+// which tokens can be bound to. It imports rotation and API types, and no client.
+package record
+
+import (
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/reason"
+	"github.com/latchkey-dev/latchkey/internal/rotation"
+)
+
+const (
+	// Type is the Secret type of a record.
+	Type corev1.SecretType = "latchkey.dev/record"
+	// NamePrefix starts the name of every record.
+	NamePrefix = "latchkey-record-"
+
+	// The state is an annotation, so that no filter has to read a Secret's data
+	// and marking the Secret immutable cannot freeze it.
+	annotationState = "latchkey.dev/state"
+	formatVersion   = 1
+)
+
+// Record is all that Latchkey remembers of one credential.
+type Record struct {
+	Format int `json:"format"`
+	ID
+	State rotation.State `json:"state"`
+	// Problem was last reported to the user, and still stands.
+	Problem   *reason.Problem `json:"problem,omitempty"`
+	Published Published       `json:"published,omitzero"`
+	// Tokens lists the bootstrap tokens that may exist, oldest first.
+	Tokens []Token `json:"tokens,omitempty"`
+	// Unfinished is a digest of the terms on which the last of them is being issued, until that is recorded as done.
+	Unfinished string `json:"unfinished,omitempty"`
+}
+
+// Published describes the Secret as Latchkey last saw it intact.
+type Published struct {
+	UID             types.UID `json:"uid"`
+	ResourceVersion string    `json:"resourceVersion"`
+	// Fingerprint covers the data, and the labels and annotations listed here.
+	Fingerprint string   `json:"fingerprint"`
+	Labels      []string `json:"labels"`
+	Annotations []string `json:"annotations"`
+}
+
+// Token is the public part of a bootstrap token.
+type Token struct {
+	ID        string    `json:"id"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+// Decode reads the record in a Secret's metadata. It fails for one that is
+// damaged, and for a copy under another name.
+func Decode(object metav1.Object) (Record, bool) {
+	var r Record
+	if !decode(object, &r) || r.Format != formatVersion || r.RecordName() != object.GetName() {
+		return Record{}, false
+	}
+	// A forged record could otherwise have Events written in another namespace.
+	if r.Capability == v1alpha1.CapabilityWorkload && r.Source.Namespace != r.Secret.Namespace {
+		return Record{}, false
+	}
+	return r, true
+}
+
+// Encode writes the record into a Secret, keeping other tools' metadata.
+func (r Record) Encode(into *corev1.Secret) error {
+	r.Format, into.Name = formatVersion, r.RecordName()
+	metav1.SetMetaDataLabel(&into.ObjectMeta, v1alpha1.LabelRecord, string(r.Capability))
+	return encode(r, r.Source, into)
+}
+
+// CheckType fails for a Secret that is in the place of a record or a ledger, and is neither. It may be nil.
+func CheckType(found *corev1.Secret) error {
+	if found == nil || found.Type == Type {
+		return nil
+	}
+	return reason.SecretConflict.Because("Secret %s is not Latchkey's, and has the name that a record needs: delete it", PlaceOf(found))
+}
+
+func decode[T Record | Ledger](object metav1.Object, into *T) bool {
+	return json.Unmarshal([]byte(object.GetAnnotations()[annotationState]), into) == nil
+}
+
+func encode[T Record | Ledger](value T, source Source, into *corev1.Secret) error {
+	state, err := json.Marshal(value)
+	into.Type = Type
+	source.Mark(&into.ObjectMeta)
+	metav1.SetMetaDataAnnotation(&into.ObjectMeta, annotationState, string(state))
+	return err
+}

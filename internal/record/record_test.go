@@ -1,0 +1,61 @@
+package record
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// These are format 1, with every field. Each later release has to read them whole.
+const (
+	storedRecord = `{"format":1,"capability":"node","source":{"apiVersion":"deckhouse.io/v1","kind":"NodeGroup","name":"worker","uid":"u"},
+"secret":{"namespace":"latchkey","name":"join-worker"},
+"state":{"sourceUID":"u","identity":"i","content":"c","lifetime":{"ttl":14400000000000,"renewBefore":10800000000000},"deadline":"2031-01-01T00:00:00Z",
+"rotate":"1","revoke":"2","live":true,"liveUntil":"2030-01-01T16:00:00Z",
+"current":{"issuedAt":"2030-01-01T12:00:00Z","renewAt":"2030-01-01T12:57:00Z","expiresAt":"2030-01-01T16:00:00Z"},"reason":"Due","revoking":"Suspended",
+"failure":{"problem":{"reason":"IssueFailed","message":"m"},"terms":"t","count":1,"at":"2030-01-01T13:00:00Z"},"repairs":{"count":1,"at":"2030-01-01T12:00:00Z"}},
+"problem":{"reason":"IssueFailed","message":"m"},
+"published":{"uid":"p","resourceVersion":"7","fingerprint":"f","labels":["l"],"annotations":["a"]},
+"tokens":[{"id":"abcdef","expiresAt":"2030-01-01T16:00:00Z"}]}`
+
+	storedLedger = `{"format":1,"capability":"remote-access","source":{"apiVersion":"latchkey.dev/v1alpha1","kind":"ClusterAccess","name":"edge","uid":"u"},
+"revoke":"1","admitted":"a","made":[{"kind":"RoleBinding","namespace":"apps","name":"n","uid":"m","resourceVersion":"7"}],"applied":"d",
+"failure":{"problem":{"reason":"Unreachable","message":"m"},"terms":"t","count":1,"at":"2030-01-01T13:00:00Z"},
+"target":{"spec":{"kubeconfigSecretRef":{"namespace":"fleet","name":"edge","key":"value"},"context":"c","selfRenew":true,"renewerTTL":"7d"},
+"cluster":"k","namespace":"latchkey-edge","server":"https://a","tlsServerName":"b","ca":"PEM","endpoint":"e","renewer":"renewer-a","renewerFor":"r","kubeconfig":"9",
+"ignored":{"reason":"Unauthorized","message":"m"},"down":true,"swept":"s","closed":true}}`
+)
+
+func stored(name, state string) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{annotationState: state}}}
+}
+
+func TestAStoredRecordOpensWhole(t *testing.T) {
+	object := stored("latchkey-record-worker-bc091cb40d1f3a42", storedRecord)
+	rec, readable := Decode(object)
+	require.True(t, readable)
+	require.NoError(t, rec.Encode(object))
+	require.JSONEq(t, storedRecord, object.Annotations[annotationState])
+
+	_, readable = Decode(stored("latchkey-record-a-copy", storedRecord))
+	require.False(t, readable)
+}
+
+func TestAStoredLedgerOpensWhole(t *testing.T) {
+	object := stored("latchkey-record-edge-6f40ef35dce4ab6e", storedLedger)
+	ledger, readable := DecodeLedger(object)
+	require.True(t, readable)
+	require.NoError(t, ledger.Encode(object))
+	require.JSONEq(t, storedLedger, object.Annotations[annotationState])
+}
+
+func FuzzARecordIsBelievedOnlyAtItsOwnName(f *testing.F) {
+	f.Add(storedRecord)
+	f.Fuzz(func(t *testing.T, state string) {
+		if rec, readable := Decode(stored("latchkey-record-worker-bc091cb40d1f3a42", state)); readable {
+			require.Equal(t, "NodeGroup/worker latchkey/join-worker", rec.Source.String()+" "+rec.Secret.String())
+		}
+	})
+}
