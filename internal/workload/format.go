@@ -1,0 +1,53 @@
+package workload
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/latchkey-dev/latchkey/internal/naming"
+	"github.com/latchkey-dev/latchkey/internal/reason"
+	"github.com/latchkey-dev/latchkey/internal/secret"
+)
+
+// maxRootCert bounds what one tenant's ConfigMap costs every run.
+const maxRootCert = 64 << 10
+
+// Root is a namespace's copy of the mesh's CA.
+type Root struct {
+	Namespace, PEM, Digest string
+	Problem                *reason.Problem
+}
+
+// RootOf reads Istio's ConfigMap.
+func RootOf(config *corev1.ConfigMap) (Root, bool) {
+	pem := config.Data["root-cert.pem"]
+	if len(pem) > maxRootCert {
+		return Root{Namespace: config.Namespace, Problem: reason.LimitExceeded.Because(
+			"root-cert.pem in ConfigMap %s is over %d KiB: let Istio write it again", config.Name, maxRootCert>>10)}, true
+	}
+	return Root{Namespace: config.Namespace, PEM: pem, Digest: naming.Digest(pem)}, true
+}
+
+// Format is a group's Secret. Its keys are the file names that Istio's agent reads.
+type Format struct {
+	// RootCert is the mesh's CA, if the namespace has it.
+	RootCert string
+}
+
+// Type implements credential.Format.
+func (Format) Type() corev1.SecretType { return "latchkey.dev/workload-token" }
+
+// Token implements credential.Format.
+func (Format) Token(data map[string][]byte) (secret.Value, error) {
+	return secret.New(string(data["token"])), nil
+}
+
+// Render implements credential.Format.
+func (f Format) Render(_ context.Context, token secret.Value) (map[string][]byte, error) {
+	data := map[string][]byte{"token": []byte(token.Reveal()), "istio-token": []byte(token.Reveal())}
+	if f.RootCert != "" {
+		data["root-cert.pem"] = []byte(f.RootCert)
+	}
+	return data, nil
+}
