@@ -1,0 +1,52 @@
+package access
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/cluster"
+	"github.com/latchkey-dev/latchkey/internal/reason"
+	"github.com/latchkey-dev/latchkey/internal/record"
+)
+
+// reserved reports whether a label or an annotation could make an output pass
+// for a record, an entrypoint, a bootstrap token, or another tool's own object.
+func reserved(key string) bool {
+	prefix, _, _ := strings.Cut(key, "/")
+	return prefix == v1alpha1.GroupVersion.Group || prefix == "node-manager.deckhouse.io" || strings.HasPrefix(key, "kubernetes.io/service-account.") ||
+		slices.Contains([]string{v1alpha1.LabelManagedBy, "heritage", corev1.LastAppliedConfigAnnotation}, key)
+}
+
+// check finds in an output what the CRD's schema cannot.
+func check(index int, output v1alpha1.Output, moduleNamespace string) *reason.Problem {
+	path := field.NewPath("spec", "outputs").Index(index)
+	faults := append(metavalidation.ValidateLabels(output.Labels, path.Child("labels")),
+		apivalidation.ValidateAnnotations(output.Annotations, path.Child("annotations"))...)
+	for _, key := range slices.Concat(slices.Collect(maps.Keys(output.Labels)), slices.Collect(maps.Keys(output.Annotations))) {
+		if reserved(key) {
+			faults = append(faults, field.Forbidden(path, fmt.Sprintf("the label or annotation %s is reserved: remove it", key)))
+		}
+	}
+	name, inModule := string(output.Name), string(output.Namespace) == moduleNamespace
+	if strings.HasPrefix(name, record.NamePrefix) || strings.HasPrefix(name, "bootstrap-token-") || strings.HasPrefix(name, "sh.helm.release.") ||
+		(inModule && (strings.HasPrefix(name, "latchkey-") || strings.HasPrefix(name, "join-"))) {
+		faults = append(faults, field.Forbidden(path.Child("name"), "names that start like this one are reserved: choose another"))
+	}
+	if _, err := cluster.ParseURL(output.Server); err != nil && strings.Contains(output.Server, ":") {
+		faults = append(faults, field.Forbidden(path.Child("server"), err.Error()))
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+	// The faults come from maps, and the message must be the same on every run.
+	first := slices.MinFunc(faults, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
+	return reason.InvalidSpec.Because("%v", first)
+}

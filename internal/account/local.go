@@ -1,0 +1,109 @@
+package account
+
+import (
+	"context"
+	"slices"
+
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/batch"
+	"github.com/latchkey-dev/latchkey/internal/credential"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/reason"
+	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/rotation"
+)
+
+// Local is one pass over a capability's accounts in this cluster. As with
+// credentials, snapshots only say which need a look.
+type Local struct {
+	*credential.Run
+	Capability v1alpha1.Capability
+	// Ledgers are by their source's mark, and Versions has each labelled object's resourceVersion.
+	Ledgers  map[string]record.Ledger
+	Versions map[record.Ref]string
+	// Exists reads a source live.
+	Exists func(context.Context, record.Source) (bool, error)
+}
+
+// Reconcile carries out the plans, and removes all that was made for any other source.
+func (l Local) Reconcile(ctx context.Context, plans []Plan) []Result {
+	var jobs []batch.Job
+	results, planned := make([]Result, len(plans)), make(map[string]bool, len(plans))
+	for i, plan := range plans {
+		planned[plan.Source.String()] = true
+		ledger, recorded := l.Ledgers[plan.Source.String()]
+		if !recorded && (plan.Admitted == "" || len(plan.Objects) == 0) {
+			continue
+		}
+		digest := plan.Digest()
+		results[i] = plan.Result(ledger, digest)
+		if priority, needed := l.triage(plan, digest, ledger); needed {
+			results[i].Outdated = priority != batch.Check
+			jobs = append(jobs, batch.Job{Priority: priority, Tenant: plan.Source.Namespace, Do: func(ctx context.Context) {
+				if ledger, err := l.apply(ctx, plan, digest); err == nil {
+					results[i] = plan.Result(ledger, digest)
+				} else if !kube.Stale(err) {
+					results[i].Problem, results[i].Outdated = reason.GrantFailed.Wrap(err), false
+					l.Events.Stand(ctx, plan.Source.Reference(), results[i].Problem)
+				}
+			}})
+		}
+	}
+	for mark, ledger := range l.Ledgers {
+		if !planned[mark] {
+			jobs = append(jobs, batch.Job{Priority: batch.Revocation, Tenant: ledger.Source.Namespace, Do: func(ctx context.Context) {
+				if err := l.retire(ctx, ledger.Source); err != nil {
+					l.Log.Warn("could not remove an account, and will try again", "source", mark, "error", err)
+				}
+			}})
+		}
+	}
+	batch.RunBriefly(ctx, jobs)
+	return results
+}
+
+func (l Local) triage(plan Plan, digest string, ledger record.Ledger) (batch.Priority, bool) {
+	drifted := func(made record.Made) bool { return l.Versions[made.Ref] != made.ResourceVersion }
+	switch {
+	case digest != ledger.Applied && plan.Withdraws(ledger, Nothing):
+		return batch.Revocation, !ledger.Failure.DelaysRevocation(digest, l.Now)
+	case ledger.Failure.Delays(digest, l.Now):
+		return 0, false
+	case ledger.Failure.Terms == digest:
+		return batch.Retry, true
+	case digest != ledger.Applied, ledger.Failure.Problem != nil, slices.ContainsFunc(ledger.Made, drifted):
+		return batch.Change, true
+	default:
+		// A snapshot can hold a ghost of something that was deleted.
+		return batch.Check, rotation.VerifyDue(plan.Source.String(), l.VerifyInterval, l.Now)
+	}
+}
+
+func (l Local) apply(ctx context.Context, plan Plan, digest string) (record.Ledger, error) {
+	book, exists, err := l.open(ctx, plan.Source)
+	if err != nil {
+		return record.Ledger{}, err
+	}
+	if !exists {
+		return record.Ledger{}, book.Dissolve(ctx)
+	}
+	failure := book.Apply(ctx, l.API, plan, Nothing)
+	err = book.Settle(ctx, l.Events, plan.Source, digest, reason.GrantFailed.Wrap(failure))
+	return book.Ledger, err
+}
+
+func (l Local) retire(ctx context.Context, source record.Source) error {
+	book, exists, err := l.open(ctx, source)
+	if err != nil || exists {
+		return err
+	}
+	return book.Dissolve(ctx)
+}
+
+// open reads a source's ledger live, and whether the source itself exists.
+func (l Local) open(ctx context.Context, source record.Source) (book *Book, exists bool, err error) {
+	if exists, err = l.Exists(ctx, source); err == nil {
+		book, err = Open(ctx, l.API, l.Namespace, l.Capability, source)
+	}
+	return book, exists, err
+}
