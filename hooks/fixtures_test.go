@@ -1,0 +1,65 @@
+package hooks
+
+import (
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/latchkey-dev/latchkey/internal/invitation"
+	"github.com/latchkey-dev/latchkey/testing/controlplane"
+)
+
+func newCA() string {
+	authority, err := controlplane.NewAuthority("test")
+	if err != nil {
+		panic(err)
+	}
+	return string(authority.Cert)
+}
+
+var testCA = sync.OnceValue(newCA)
+
+func rootCA(bundle string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt, namespace: kube-system}, data: {ca.crt: %q}}`, bundle)
+}
+
+const endpoints = `
+apiVersion: discovery.k8s.io/v1
+kind: EndpointSlice
+metadata: {name: kubernetes, namespace: default}
+addressType: IPv4
+ports: [{port: 6443}]
+endpoints: [{addresses: [192.0.2.2]}, {addresses: [192.0.2.1]}]`
+
+func token(published *corev1.Secret) string {
+	if inValues, _ := (invitation.Format{}).Token(published.Data); inValues.Reveal() != "" {
+		return inValues.Reveal()
+	}
+	return string(published.Data["token"])
+}
+
+func why(published *corev1.Secret) string { return published.Annotations["latchkey.dev/reason"] }
+
+func servedCRD(name, version string) string {
+	return fmt.Sprintf(`
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %s}
+spec: {versions: [{name: %s, served: true}]}
+status: {conditions: [{type: Established, status: "True"}]}`, name, version)
+}
+
+// inForce is a kind's admission policy, known to be in force since before any test begins.
+func inForce(name string) string {
+	return fmt.Sprintf(`
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: %s, uid: policy}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: %[1]s, uid: binding}}
+---
+%s`, name, enforcedSince(name, "2030-01-01T11:59:59Z"))
+}
+
+func enforcedSince(name, since string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: latchkey}, data: {policy: policy, binding: binding/1, since: %q}}`, name, since)
+}

@@ -1,0 +1,8 @@
+// Package hooks has Latchkey's hooks, one in each file: bindings, filters, handler.
+// They keep no state, and import no host.
+package hooks
+
+import "github.com/latchkey-dev/latchkey/internal/hook"
+
+// All is every hook of the module.
+var All = []hook.Hook{Discovery, NodeTokens, NodeApproval, WorkloadTokens, Admission, ClusterAccess, RemoteAccess, Invitations, Registrations, Disable}

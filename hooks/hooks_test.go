@@ -1,0 +1,45 @@
+package hooks
+
+import (
+	"encoding/base64"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/latchkey-dev/latchkey/testing/harness"
+)
+
+// Every run of the harness also checks that a filter gives the same for an
+// object as for its projection. This checks what a projection leaves out.
+func TestNoProjectionLetsSecretBytesThrough(t *testing.T) {
+	encoded := base64.StdEncoding.EncodeToString([]byte("SECRET"))
+	laden := `
+apiVersion: v1
+kind: Any
+metadata:
+  name: a
+  annotations: {kubectl.kubernetes.io/last-applied-configuration: SECRET, latchkey.dev/rotate: kept}
+spec: {clientRandom: SECRET}
+data: {token: %s, token-secret: %s, value: %s, values: %s, kubeconfig: %s, regCode: %s, certificate: %s, salt: %s, ca.crt: %s}`
+	object := &unstructured.Unstructured{}
+	require.NoError(t, yaml.Unmarshal([]byte(strings.ReplaceAll(laden, "%s", encoded)), object))
+
+	checked := 0
+	for _, h := range All {
+		for _, watch := range h.Bindings {
+			spec := watch.Spec()
+			if spec.Kind.Kind != "Secret" && spec.Optional == nil {
+				continue
+			}
+			projected, err := harness.Project(t, spec, object).MarshalJSON()
+			require.NoError(t, err)
+			require.NotRegexp(t, "SECRET|"+encoded, string(projected), spec.Name)
+			require.Contains(t, string(projected), "kept")
+			checked++
+		}
+	}
+	require.Positive(t, checked)
+}

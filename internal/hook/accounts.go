@@ -1,0 +1,69 @@
+package hook
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/account"
+	"github.com/latchkey-dev/latchkey/internal/credential"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/record"
+)
+
+// Ledgers watches the ledgers of one capability.
+func Ledgers(capability v1alpha1.Capability) Binding[record.Ledger] {
+	return Binding[record.Ledger]{
+		Name: "ledgers", Kind: kube.Secret, Namespace: InModule, Labels: Labelled(v1alpha1.LabelAccount, string(capability)),
+		Filter: func(object *unstructured.Unstructured) (record.Ledger, bool) { return record.DecodeLedger(object) },
+	}
+}
+
+// Ledgers returns the ledgers of one capability, by their source's mark.
+func (in *Input) Ledgers(capability v1alpha1.Capability) map[string]record.Ledger {
+	ledgers := map[string]record.Ledger{}
+	for _, ledger := range Ledgers(capability).All(in) {
+		ledgers[ledger.Source.String()] = ledger
+	}
+	return ledgers
+}
+
+// RefOf is an object's kind, namespace and name.
+func RefOf(object *unstructured.Unstructured) record.Ref {
+	return record.Ref{Kind: object.GetKind(), Place: record.PlaceOf(object)}
+}
+
+func made(capability v1alpha1.Capability) []Binding[record.Made] {
+	var bindings []Binding[record.Made]
+	for _, kind := range []schema.GroupVersionKind{kube.ServiceAccount, kube.RBAC(account.Role), kube.RBAC(account.RoleBinding), kube.RBAC(account.ClusterRoleBinding)} {
+		bindings = append(bindings, Binding[record.Made]{
+			Name: "made-" + strings.ToLower(kind.Kind), Kind: kind, Labels: Labelled(v1alpha1.LabelAccount, string(capability)), Reads: Version,
+			Filter: func(object *unstructured.Unstructured) (record.Made, bool) {
+				return record.Made{Ref: RefOf(object), ResourceVersion: object.GetResourceVersion()}, true
+			},
+		})
+	}
+	return bindings
+}
+
+// AccountBindings are what Input.Accounts reads.
+func AccountBindings(capability v1alpha1.Capability) []Watch {
+	watches := []Watch{Ledgers(capability)}
+	for _, binding := range made(capability) {
+		watches = append(watches, binding)
+	}
+	return watches
+}
+
+// Accounts begins a pass over one capability's accounts in this cluster.
+func (in *Input) Accounts(run *credential.Run, capability v1alpha1.Capability) account.Local {
+	local := account.Local{Run: run, Capability: capability, Ledgers: in.Ledgers(capability), Versions: map[record.Ref]string{}}
+	for _, binding := range made(capability) {
+		for _, object := range binding.All(in) {
+			local.Versions[object.Ref] = object.ResourceVersion
+		}
+	}
+	return local
+}

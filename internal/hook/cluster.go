@@ -1,0 +1,71 @@
+package hook
+
+import (
+	"net"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/utils/ptr"
+
+	"github.com/latchkey-dev/latchkey/internal/cluster"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+)
+
+// ClusterBindings are what Input.Cluster reads. A capability watches them
+// itself, because values from another hook's queue could come too late.
+var ClusterBindings = []Watch{clusterInfo, rootCA, apiEndpoints}
+
+var (
+	clusterInfo = Binding[cluster.Info]{
+		Name: "cluster-info", Kind: kube.ConfigMap, Namespace: metav1.NamespacePublic, Named: "cluster-info",
+		Reads: ".data.kubeconfig", Filter: Typed(filterClusterInfo),
+	}
+	rootCA = Binding[string]{
+		Name: "root-ca", Kind: kube.ConfigMap, Namespace: metav1.NamespaceSystem, Named: "kube-root-ca.crt",
+		Reads: ".data", Filter: Typed(func(c *corev1.ConfigMap) (string, bool) { return c.Data["ca.crt"], true }),
+	}
+	apiEndpoints = Binding[[]string]{
+		Name: "api-endpoints", Kind: discoveryv1.SchemeGroupVersion.WithKind("EndpointSlice"), Namespace: metav1.NamespaceDefault, Named: "kubernetes",
+		Reads: ".ports, .endpoints", Filter: Typed(filterEndpoints),
+	}
+)
+
+func filterClusterInfo(info *corev1.ConfigMap) (cluster.Info, bool) {
+	config, err := clientcmd.Load([]byte(info.Data["kubeconfig"]))
+	if err != nil || len(config.Clusters) != 1 {
+		return cluster.Info{}, false
+	}
+	var found cluster.Info
+	for _, only := range config.Clusters {
+		found = cluster.Info{Server: only.Server, CA: string(only.CertificateAuthorityData)}
+	}
+	return found, true
+}
+
+func filterEndpoints(slice *discoveryv1.EndpointSlice) ([]string, bool) {
+	if len(slice.Ports) == 0 {
+		return nil, false
+	}
+	port := strconv.Itoa(int(ptr.Deref(slice.Ports[0].Port, 443)))
+	var urls []string
+	for _, endpoint := range slice.Endpoints {
+		if len(endpoint.Addresses) > 0 && ptr.Deref(endpoint.Conditions.Ready, true) {
+			urls = append(urls, "https://"+net.JoinHostPort(endpoint.Addresses[0], port))
+		}
+	}
+	return urls, true
+}
+
+// Cluster gathers all that is known of this cluster's address and CA.
+func (in *Input) Cluster() cluster.Sources {
+	return cluster.Sources{
+		Settings:  in.Settings.Cluster,
+		Info:      clusterInfo.One(in),
+		Endpoints: apiEndpoints.One(in),
+		RootCA:    rootCA.One(in),
+		ClientCA:  string(in.API.CA()),
+	}
+}

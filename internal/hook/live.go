@@ -1,0 +1,84 @@
+package hook
+
+import (
+	"context"
+	"maps"
+
+	gohook "github.com/flant/addon-operator/pkg/module_manager/go_hook"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/record"
+)
+
+// Live reads one object of the binding's kind from the API server, and filters it.
+func (b Binding[T]) Live(ctx context.Context, api client.Reader, namespace, name string) (value T, found bool, err error) {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(b.Kind)
+	if err := api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object); err != nil {
+		return value, false, client.IgnoreNotFound(err)
+	}
+	if !b.Spec().selector().Matches(labels.Set(object.GetLabels())) {
+		return value, false, nil
+	}
+	value, found = b.Filter(object)
+	return value, found, nil
+}
+
+// Exists returns a live test of whether the binding would hold a source.
+func (b Binding[T]) Exists(api client.Reader) func(context.Context, record.Source) (bool, error) {
+	return func(ctx context.Context, source record.Source) (bool, error) {
+		_, found, err := b.Live(ctx, api, source.Namespace, source.Name)
+		return found, err
+	}
+}
+
+// list makes from the API server what a binding's snapshot would hold.
+func (s Spec) list(ctx context.Context, env Env) (gohook.Snapshots, error) {
+	fields := client.MatchingFields{}
+	maps.Copy(fields, s.Fields)
+	if s.Named != "" {
+		fields["metadata.name"] = s.Named
+	}
+	options := []client.ListOption{client.InNamespace(s.Namespace.in(env.Namespace)), client.MatchingLabelsSelector{Selector: s.selector()}}
+	if len(fields) > 0 {
+		options = append(options, fields)
+	}
+	objects, err := kube.List(ctx, env.API, s.Kind, options...)
+	snapshots := gohook.Snapshots{}
+	for i := range objects {
+		s.Add(snapshots, &objects[i])
+	}
+	return snapshots, err
+}
+
+// RunLive runs another hook within this run, on snapshots that it lists itself.
+func (in *Input) RunLive(ctx context.Context, other Hook) error {
+	snapshots := gohook.Snapshots{}
+	for _, watch := range other.Bindings {
+		// A hook lists an optional kind for itself.
+		if spec := watch.Spec(); !spec.Kind.Empty() {
+			listed, err := spec.list(ctx, in.Env)
+			if client.IgnoreNotFound(err) != nil {
+				return err
+			}
+			maps.Copy(snapshots, listed)
+		}
+	}
+	nested := *in
+	nested.Snapshots, nested.hook = snapshots, other.Name
+	return other.Handle(ctx, &nested)
+}
+
+// LiveRecords lists a capability's records from the API server.
+func (in *Input) LiveRecords(ctx context.Context, capability v1alpha1.Capability) ([]record.Record, error) {
+	snapshots, err := Records(capability).Spec().list(ctx, in.Env)
+	var found []record.Record
+	for _, stored := range Records(capability).decode(snapshots) {
+		found = append(found, stored.Anchor.Record)
+	}
+	return found, err
+}

@@ -1,0 +1,109 @@
+package hook
+
+import (
+	"fmt"
+
+	sdk "github.com/deckhouse/module-sdk/pkg"
+	gohook "github.com/flant/addon-operator/pkg/module_manager/go_hook"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Binding watches one kind, and keeps a compact T for each object.
+type Binding[T any] struct {
+	Name string
+	Kind schema.GroupVersionKind
+	// Filter returns false to leave an object out. It has no error to return,
+	// because one would stop the whole module. It may not read the clock,
+	// because its result is kept until the object changes.
+	Filter func(*unstructured.Unstructured) (T, bool)
+	// Reads lists, as jq paths, what the filter reads besides the object's
+	// identity, labels and latchkey.dev annotations. It never covers secret data.
+	Reads string
+
+	// Namespace, Named, Labels and Fields narrow the watch. Informers keep whole
+	// objects, so every binding sets all that it can.
+	Namespace Scope
+	Named     string
+	Labels    *metav1.LabelSelector
+	Fields    map[string]string
+}
+
+// Scope is a namespace's name, or empty for all.
+type Scope string
+
+// InModule stands for the module's namespace, which only the host knows.
+const InModule Scope = "<module>"
+
+// entry has the object's key, because addon-operator repeats a snapshot for
+// each event that it folds into one run.
+type entry[T any] struct {
+	Key        string
+	APIVersion string
+	Value      T
+}
+
+// Spec implements Watch.
+func (b Binding[T]) Spec() Spec {
+	return Spec{
+		Name: b.Name, Kind: b.Kind, Reads: b.Reads, Namespace: b.Namespace, Named: b.Named, Labels: b.Labels, Fields: b.Fields,
+		Filter: func(object *unstructured.Unstructured) (gohook.FilterResult, error) {
+			value, keep := b.Filter(object)
+			if !keep {
+				return nil, nil
+			}
+			return entry[T]{Key: object.GetNamespace() + "/" + object.GetName(), APIVersion: object.GetAPIVersion(), Value: value}, nil
+		},
+	}
+}
+
+// All returns the binding's snapshot.
+func (b Binding[T]) All(in *Input) []T { return b.decode(in.Snapshots) }
+
+func (b Binding[T]) decode(all sdk.Snapshots) []T {
+	snapshots := all.Get(b.Name)
+	values, seen := make([]T, 0, len(snapshots)), make(map[string]bool, len(snapshots))
+	for _, snapshot := range snapshots {
+		var e entry[T]
+		if err := snapshot.UnmarshalTo(&e); err != nil {
+			panic(fmt.Sprintf("binding %s shares its name with one of another type: %v", b.Name, err))
+		}
+		if !seen[e.Key] {
+			seen[e.Key] = true
+			values = append(values, e.Value)
+		}
+	}
+	return values
+}
+
+// One returns the only object of a named binding, or the zero T.
+func (b Binding[T]) One(in *Input) (value T) {
+	if all := b.All(in); len(all) > 0 {
+		return all[0]
+	}
+	return value
+}
+
+// Typed adapts a filter of a built-in kind, whose objects always convert.
+func Typed[O, T any](filter func(*O) (T, bool)) func(*unstructured.Unstructured) (T, bool) {
+	return func(object *unstructured.Unstructured) (none T, keep bool) {
+		var typed O
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed); err != nil {
+			return none, false
+		}
+		return filter(&typed)
+	}
+}
+
+// Name is a filter that keeps only the object's name.
+func Name(object *unstructured.Unstructured) (string, bool) { return object.GetName(), true }
+
+// Labelled selects objects with this label. An empty value matches any.
+func Labelled(key, value string) *metav1.LabelSelector {
+	if value == "" {
+		return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: metav1.LabelSelectorOpExists}}}
+	}
+	return &metav1.LabelSelector{MatchLabels: map[string]string{key: value}}
+}

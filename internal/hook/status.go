@@ -1,0 +1,26 @@
+package hook
+
+import (
+	objectpatch "github.com/deckhouse/module-sdk/pkg/object-patch"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/latchkey-dev/latchkey/internal/record"
+)
+
+type jsonPatch struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value"`
+}
+
+// SetStatus has the patch collector replace a cluster-scoped object's status, if
+// that has changed. Past MaxOperations it waits: the patches wake the hook for the rest.
+func SetStatus[Status any](in *Input, object record.Source, before, after Status) {
+	if in.statuses >= MaxOperations || equality.Semantic.DeepEqual(before, after) {
+		return
+	}
+	in.statuses++
+	patch := []jsonPatch{{"test", "/metadata/uid", object.UID}, {"add", "/status", after}}
+	in.PatchCollector.PatchWithJSON(patch, object.APIVersion, object.Kind, "", object.Name,
+		objectpatch.WithSubresource("status"), objectpatch.WithIgnoreMissingObject(true))
+}

@@ -1,0 +1,108 @@
+package latchkey_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/engine"
+	"helm.sh/helm/v3/pkg/releaseutil"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/latchkey-dev/latchkey/internal/schema"
+)
+
+// render returns the chart's objects as YAML, by Kind/name.
+func render(t *testing.T, settings string) map[string]string {
+	t.Helper()
+	chart, err := loader.Load(".")
+	require.NoError(t, err)
+	for _, file := range chart.Files {
+		require.Regexp(t, "^(module.yaml|monitoring/.*)$", file.Name, "Helm would pack this into the release: add it to .helmignore")
+	}
+	values, err := schema.Values([]byte(settings))
+	require.NoError(t, err)
+	all, err := chartutil.ToRenderValues(chart, values, chartutil.ReleaseOptions{Name: "latchkey", Namespace: "latchkey"}, nil)
+	require.NoError(t, err)
+	files, err := engine.Render(chart, all)
+	require.NoError(t, err)
+
+	objects := map[string]string{}
+	for name, file := range files {
+		if !strings.HasSuffix(name, ".yaml") {
+			continue
+		}
+		for _, document := range releaseutil.SplitManifests(file) {
+			var object metav1.PartialObjectMetadata
+			require.NoError(t, yaml.Unmarshal([]byte(document), &object), document)
+			require.Equal(t, "latchkey", object.Labels["module"], document)
+			objects[object.Kind+"/"+object.Name] = document
+		}
+	}
+	return objects
+}
+
+func names(objects map[string]string, containing string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(objects)), func(name string) bool { return !strings.Contains(name, containing) })
+}
+
+func TestJoinRBAC(t *testing.T) {
+	join := []string{
+		"ClusterRole/d8:latchkey:node-join", "ClusterRoleBinding/d8:latchkey:node-bootstrapper",
+		"ClusterRoleBinding/d8:latchkey:node-join", "Role/d8:latchkey:node-join", "RoleBinding/d8:latchkey:node-join",
+	}
+	require.Equal(t, join, names(render(t, ""), ":node-"))
+	require.Equal(t, join, names(render(t, "nodeTokens: {approval: Manual}"), ":node-"))
+	require.Contains(t, render(t, "nodeTokens: {approval: Always}")["ClusterRoleBinding/d8:latchkey:node-approval"], ":nodeclient")
+	require.Empty(t, names(render(t, "nodeTokens: {enabled: false, approval: Always}"), ":node-"))
+}
+
+func TestReadersGetOneSecretAndTheirNamesStayText(t *testing.T) {
+	objects := render(t, `
+nodeTokens: {readers: {worker: [{kind: User, name: "a\n  - kind: Group # {{ x }}"}, {kind: ServiceAccount, name: "no"}]}}
+internal: {nodeGroups: [{name: worker, secretName: join-worker}]}`)
+
+	var role rbacv1.Role
+	require.NoError(t, yaml.UnmarshalStrict([]byte(objects["Role/read-join-worker"]), &role))
+	require.Equal(t, []string{"join-worker"}, role.Rules[0].ResourceNames)
+	var binding rbacv1.RoleBinding
+	require.NoError(t, yaml.UnmarshalStrict([]byte(objects["RoleBinding/read-join-worker"]), &binding))
+	require.Equal(t, []rbacv1.Subject{
+		{APIGroup: rbacv1.GroupName, Kind: "User", Name: "a\n  - kind: Group # {{ x }}"},
+		{Kind: "ServiceAccount", Namespace: "latchkey", Name: "no"},
+	}, binding.Subjects)
+}
+
+func TestTheNamespaceIsRenderedOnlyWhereItIsNotTheReleases(t *testing.T) {
+	require.Empty(t, names(render(t, ""), "Namespace/"))
+	require.Contains(t, render(t, "internal: {namespace: d8-latchkey}")["Namespace/d8-latchkey"], "helm.sh/resource-policy: keep")
+}
+
+func TestOnlyTheViewerRoleIsAggregated(t *testing.T) {
+	objects := render(t, "")
+	require.Contains(t, objects["ClusterRole/d8:latchkey:viewer"], "aggregate-to-view")
+	require.Contains(t, objects["ClusterRole/d8:latchkey:editor"], "clusteraccesses")
+	require.NotContains(t, objects["ClusterRole/d8:latchkey:editor"], "aggregate-to")
+}
+
+func TestAlertsAreRenderedOnceInTheHostsOwnForm(t *testing.T) {
+	const operator = "monitoring.coreos.com/v1/PrometheusRule, monitoring.coreos.com/v1/PodMonitor"
+	const deckhouse = "deckhouse.io/v1/CustomPrometheusRules, deckhouse.io/v1/GrafanaDashboardDefinition"
+	for internal, want := range map[string][]string{
+		"{}":                         {},
+		"{apis: [" + operator + "]}": {"PodMonitor/latchkey", "PrometheusRule/latchkey"},
+		"{namespace: d8-latchkey, apis: [" + operator + ", " + deckhouse + "]}": {"CustomPrometheusRules/latchkey", "GrafanaDashboardDefinition/latchkey"},
+	} {
+		objects := render(t, "internal: "+internal)
+		require.ElementsMatch(t, want, names(objects, "/latchkey"), internal)
+		for _, rules := range names(objects, "PrometheusRule") {
+			require.Contains(t, objects[rules], "{{ $labels.source_name }}")
+		}
+	}
+}

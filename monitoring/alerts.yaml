@@ -1,0 +1,44 @@
+# Times are compared with that of the scrape, not of the evaluation, so that a
+# ttl shorter than the scrape interval does not look overdue.
+groups:
+  - name: latchkey
+    rules:
+      - alert: LatchkeyRenewalOverdue
+        expr: timestamp(latchkey_credential_renewal_timestamp_seconds) - latchkey_credential_renewal_timestamp_seconds > 60
+        for: 5m
+        labels: {severity: warning, severity_level: "6"}
+        annotations:
+          summary: "The credential of {{ $labels.source_kind }} {{ $labels.source_name }} in Secret {{ $labels.secret }} is not being renewed."
+          runbook_url: https://github.com/latchkey-dev/latchkey/blob/main/docs/runbook.md#latchkeyrenewaloverdue
+      - alert: LatchkeyCredentialExpiring
+        expr: >-
+          timestamp(latchkey_credential_renewal_timestamp_seconds) - latchkey_credential_renewal_timestamp_seconds
+          > clamp_min((latchkey_credential_expiration_timestamp_seconds - latchkey_credential_renewal_timestamp_seconds) / 2, 60)
+        for: 1m
+        labels: {severity: critical, severity_level: "4"}
+        annotations:
+          summary: "The credential of {{ $labels.source_kind }} {{ $labels.source_name }} in Secret {{ $labels.secret }} is close to expiry, or past it."
+          runbook_url: https://github.com/latchkey-dev/latchkey/blob/main/docs/runbook.md#latchkeycredentialexpiring
+      - alert: LatchkeySourceRefused
+        expr: latchkey_credential_problem{reason!~"Suspended|Disabled|Ended|RevokeFailed"}
+        for: 10m
+        labels: {severity: warning, severity_level: "6"}
+        annotations:
+          summary: "{{ $labels.source_kind }} {{ $labels.source_name }} does not get what it asks for: {{ $labels.reason }}."
+          runbook_url: https://github.com/latchkey-dev/latchkey/blob/main/docs/runbook.md#latchkeysourcerefused
+      - alert: LatchkeyRevocationPending
+        expr: latchkey_credential_problem{reason="RevokeFailed"}
+        for: 1m
+        labels: {severity: critical, severity_level: "3"}
+        annotations:
+          summary: "Tokens of {{ $labels.source_kind }} {{ $labels.source_name }} that should be dead may still work."
+          runbook_url: https://github.com/latchkey-dev/latchkey/blob/main/docs/runbook.md#latchkeyrevocationpending
+      - alert: LatchkeyNotRunning
+        expr: >-
+          time() - max by (name) (latchkey_hook_last_success_timestamp_seconds) > 300
+          or absent(latchkey_hook_last_success_timestamp_seconds)
+        for: 5m
+        labels: {severity: critical, severity_level: "4"}
+        annotations:
+          summary: Latchkey or one of its hooks is not running, so credentials are neither renewed nor revoked.
+          runbook_url: https://github.com/latchkey-dev/latchkey/blob/main/docs/runbook.md#latchkeynotrunning

@@ -1,0 +1,47 @@
+{{- /*
+One expression for each list index, because a policy may call the authorizer
+only twice in an expression and 28 times in all. The CRD caps both lists at 8.
+*/ -}}
+{{ include "latchkey.policy" (dict "kind" "ClusterAccess" "resource" "clusteraccesses" "namespace" .Values.latchkey.internal.namespace) }}
+{{- range $i := until 8 }}
+{{- $grant := printf "variables.grants[%d]" $i }}
+    - expression: >-
+        size(variables.grants) <= {{ $i }} ||
+        authorizer.group('rbac.authorization.k8s.io').resource({{ $grant }}.roles).namespace({{ $grant }}.scope).name({{ $grant }}.role).check('bind').allowed()
+      reason: Forbidden
+      messageExpression: >-
+        'spec.grants[{{ $i }}]: you need the right to bind ' + {{ $grant }}.roles + '/' + {{ $grant }}.role + {{ $grant }}.where
+    - expression: >-
+        size(variables.grants) <= {{ $i }} ||
+        authorizer.group('rbac.authorization.k8s.io').resource({{ $grant }}.bindings).namespace({{ $grant }}.scope).check('create').allowed()
+      reason: Forbidden
+      messageExpression: >-
+        'spec.grants[{{ $i }}]: you need the right to create ' + {{ $grant }}.bindings + {{ $grant }}.where
+    - expression: >-
+        size(object.spec.outputs) <= {{ $i }} ||
+        authorizer.group('').resource('secrets').namespace(object.spec.outputs[{{ $i }}].namespace).check('create').allowed()
+      reason: Forbidden
+      messageExpression: >-
+        'spec.outputs[{{ $i }}]: you need the right to create secrets in namespace ' + object.spec.outputs[{{ $i }}].namespace
+{{- end }}
+    - expression: size(object.spec.grants) <= 8 && size(object.spec.outputs) <= 8
+      message: at most 8 grants and 8 outputs can be checked
+    - expression: >-
+        !has(object.spec.target) ||
+        authorizer.group('').resource('secrets').namespace(object.spec.target.kubeconfigSecretRef.namespace)
+        .name(object.spec.target.kubeconfigSecretRef.name).check('get').allowed()
+      reason: Forbidden
+      messageExpression: >-
+        'spec.target: you need the right to get secrets/' + object.spec.target.kubeconfigSecretRef.name +
+        ' in namespace ' + object.spec.target.kubeconfigSecretRef.namespace
+  variables:
+    # A remote target's own RBAC limits its grants.
+    - name: grants
+      expression: >-
+        object.spec.grants.filter(g, !has(object.spec.target)).map(g, {
+          'role': string(has(g.role) ? g.role : g.clusterRole),
+          'roles': has(g.role) ? 'roles' : 'clusterroles',
+          'bindings': has(g.namespace) ? 'rolebindings' : 'clusterrolebindings',
+          'scope': has(g.namespace) ? string(g.namespace) : '',
+          'where': has(g.namespace) ? ' in namespace ' + string(g.namespace) : ' in the whole cluster'
+        })

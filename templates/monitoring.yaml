@@ -1,0 +1,48 @@
+{{- $apis := .Values.latchkey.internal.apis }}
+{{- $inDeckhouse := ne .Values.latchkey.internal.namespace .Release.Namespace }}
+{{- if and $inDeckhouse (has "deckhouse.io/v1/CustomPrometheusRules" $apis) }}
+---
+apiVersion: deckhouse.io/v1
+kind: CustomPrometheusRules
+metadata:
+  name: latchkey
+  {{- include "latchkey.labels" . | nindent 2 }}
+spec:
+  {{- .Files.Get "monitoring/alerts.yaml" | nindent 2 }}
+{{- end }}
+{{- if and $inDeckhouse (has "deckhouse.io/v1/GrafanaDashboardDefinition" $apis) }}
+---
+apiVersion: deckhouse.io/v1
+kind: GrafanaDashboardDefinition
+metadata:
+  name: latchkey
+  {{- include "latchkey.labels" . | nindent 2 }}
+spec:
+  folder: Security
+  definition: {{ .Files.Get "monitoring/dashboard.json" | toJson }}
+{{- end }}
+{{- if and (not $inDeckhouse) (has "monitoring.coreos.com/v1/PrometheusRule" $apis) }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: latchkey
+  {{- include "latchkey.labels" . | nindent 2 }}
+spec:
+  {{- .Files.Get "monitoring/alerts.yaml" | nindent 2 }}
+{{- end }}
+{{- if and (not $inDeckhouse) (has "monitoring.coreos.com/v1/PodMonitor" $apis) }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: latchkey
+  {{- include "latchkey.labels" . | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: latchkey
+  podMetricsEndpoints:
+    - {port: http, path: /metrics/hooks}
+    - {port: http, path: /metrics}
+{{- end }}

@@ -1,0 +1,87 @@
+package harness
+
+import (
+	"context"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/secret"
+)
+
+// api is the fake cluster as a hook's own client sees it.
+type api struct {
+	client.Client
+	cluster *Cluster
+}
+
+func (c *Cluster) api() kube.API {
+	return api{cluster: c, Client: interceptor.NewClient(c.store, interceptor.Funcs{
+		Create: func(ctx context.Context, store client.WithWatch, object client.Object, options ...client.CreateOption) error {
+			switch review := object.(type) {
+			case *authorizationv1.SubjectAccessReview:
+				return nil
+			case *authenticationv1.TokenReview:
+				review.Status.Authenticated = c.Accepts(review.Spec.Token, review.Spec.Audiences[0])
+				return nil
+			}
+			c.stamp(object)
+			return c.write("create", object, func() error { return store.Create(ctx, object, options...) })
+		},
+		SubResourceCreate: func(_ context.Context, _ client.Client, _ string, account, request client.Object, _ ...client.SubResourceCreateOption) error {
+			return c.write("token", account, func() error { return c.mint(account, request.(*authenticationv1.TokenRequest)) })
+		},
+		SubResourceUpdate: func(ctx context.Context, store client.Client, _ string, object client.Object, _ ...client.SubResourceUpdateOption) error {
+			return c.write("status", object, func() error { return store.Status().Update(ctx, object) })
+		},
+		Update: func(ctx context.Context, store client.WithWatch, object client.Object, options ...client.UpdateOption) error {
+			return c.write("update", object, func() error { return store.Update(ctx, object, options...) })
+		},
+		Patch: func(ctx context.Context, store client.WithWatch, object client.Object, patch client.Patch, options ...client.PatchOption) error {
+			// Hooks use server-side apply only to create, and the fake client has none.
+			if patch == client.Apply {
+				c.stamp(object)
+				return c.write("create", object, func() error { return store.Create(ctx, object) })
+			}
+			return c.write("patch", object, func() error { return store.Patch(ctx, object, patch, options...) })
+		},
+		Delete: func(ctx context.Context, store client.WithWatch, object client.Object, options ...client.DeleteOption) error {
+			return c.write("delete", object, func() error { return store.Delete(ctx, object, options...) })
+		},
+	})}
+}
+
+func (c *Cluster) write(verb string, object client.Object, do func() error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	description := verb + " " + describe(object)
+	if c.Refuse != nil {
+		if err := c.Refuse(description); err != nil {
+			return err
+		}
+	}
+	c.Writes = append(c.Writes, description)
+	return do()
+}
+
+func (a api) Now(context.Context) (time.Time, error) { return a.cluster.now, nil }
+
+func (a api) Anonymous() client.Reader { return a }
+
+func (a api) SetRate(int) {}
+
+func (a api) Close() {}
+
+func (a api) CA() []byte { return nil }
+
+func (a api) Login(_ context.Context, token secret.Value) error {
+	if !a.cluster.LogsIn(token.Reveal()) {
+		return apierrors.NewUnauthorized("Unauthorized")
+	}
+	return nil
+}

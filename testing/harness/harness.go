@@ -1,0 +1,123 @@
+// Package harness runs one hook against cluster state given as YAML, with a
+// fake clock and no API server. The hook's real bindings and filters make the snapshots.
+package harness
+
+import (
+	"encoding/json"
+	"log/slog"
+	"testing"
+	"time"
+
+	patchablevalues "github.com/deckhouse/module-sdk/pkg/patchable-values"
+	gohook "github.com/flant/addon-operator/pkg/module_manager/go_hook"
+	"github.com/flant/addon-operator/pkg/module_manager/go_hook/metrics"
+	"github.com/flant/addon-operator/pkg/utils"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+
+	"github.com/latchkey-dev/latchkey/internal/hook"
+	"github.com/latchkey-dev/latchkey/internal/schema"
+)
+
+// Namespace is the module's.
+const Namespace = "latchkey"
+
+// Start is the time at which every test begins.
+var Start = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+
+// Harness is one hook and one fake cluster.
+type Harness struct {
+	*Cluster
+	// Operations describes what the last run gave the patch collector.
+	Operations []string
+	// Stale makes runs see the snapshots of the last run before it was set.
+	Stale bool
+
+	hook      hook.Hook
+	target    *Target
+	values    utils.Values
+	snapshots gohook.Snapshots
+	metrics   *metrics.MemoryMetricsCollector
+}
+
+// New returns a harness with default settings and these objects.
+func New(t *testing.T, h hook.Hook, state ...string) *Harness {
+	t.Helper()
+	harness := &Harness{Cluster: newCluster(t), hook: h}
+	harness.Settings("")
+	harness.Apply(state...)
+	return harness
+}
+
+// Settings replaces the settings. They are not checked, as after a restart.
+func (h *Harness) Settings(settings string) *Harness {
+	h.t.Helper()
+	var err error
+	h.values, err = schema.Values([]byte(settings))
+	require.NoError(h.t, err)
+	return h
+}
+
+// Use changes the hook for later runs, and keeps the cluster.
+func (h *Harness) Use(other hook.Hook) *Harness {
+	h.hook = other
+	return h
+}
+
+// After moves the clock on.
+func (h *Harness) After(d time.Duration) *Harness {
+	h.now = h.now.Add(d)
+	if h.target != nil {
+		h.target.now = h.now
+	}
+	return h
+}
+
+// Run runs the hook once, and then applies its operations and values.
+func (h *Harness) Run() *Harness {
+	h.t.Helper()
+	if !h.Stale {
+		h.snapshots = h.snapshot(h.hook)
+	}
+	values, err := patchablevalues.NewPatchableValues(h.values)
+	require.NoError(h.t, err)
+	patches := &collector{cluster: h.Cluster}
+	h.metrics, h.Writes = metrics.NewCollector(h.hook.Name), nil
+
+	env := hook.Env{API: h.api(), Connect: h.connect, Namespace: Namespace, Log: slog.New(slog.NewTextHandler(h.t.Output(), nil))}
+	input := hook.Exchange{Snapshots: h.snapshots, Values: values, PatchCollector: patches, MetricsCollector: h.metrics}
+	require.NoError(h.t, h.hook.Run(h.t.Context(), env, input))
+
+	h.Operations = patches.apply()
+	h.values, _, err = utils.ApplyValuesPatch(h.values, utils.ValuesPatch{Operations: values.GetPatches()}, utils.Strict)
+	require.NoError(h.t, err)
+	return h
+}
+
+// Settle runs the hook for as long as its own writes would wake it, which must come to an end.
+func (h *Harness) Settle() *Harness {
+	h.t.Helper()
+	for runs := 1; len(h.Run().Writes)+len(h.Operations) > 0; runs++ {
+		require.Less(h.t, runs, 10, "the hook keeps writing: %v", h.Writes)
+	}
+	return h
+}
+
+// Value returns the JSON at a path in the values.
+func (h *Harness) Value(path string) string {
+	h.t.Helper()
+	encoded, err := json.Marshal(h.values)
+	require.NoError(h.t, err)
+	return gjson.GetBytes(encoded, path).Raw
+}
+
+// Gauge returns what the last run set a metric to, by the name of the source.
+func (h *Harness) Gauge(name string) map[string]float64 {
+	series := map[string]float64{}
+	for _, operation := range h.metrics.CollectedMetrics() {
+		if operation.Name == name {
+			series[operation.Labels["source_name"]] = *operation.Value
+		}
+	}
+	return series
+}

@@ -1,0 +1,72 @@
+package harness
+
+import (
+	"encoding/json"
+	"path"
+
+	sdk "github.com/deckhouse/module-sdk/pkg"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/latchkey-dev/latchkey/internal/kube"
+)
+
+// collector is the part of the patch collector that the hooks use. Any other call panics.
+type collector struct {
+	sdk.PatchCollector
+	cluster      *Cluster
+	descriptions []string
+	operations   []func() error
+}
+
+func (c *collector) add(verb string, object client.Object, do func() error) {
+	c.descriptions = append(c.descriptions, verb+" "+describe(object))
+	c.operations = append(c.operations, do)
+}
+
+func (c *collector) apply() []string {
+	for _, do := range c.operations {
+		require.NoError(c.cluster.t, client.IgnoreNotFound(do()))
+	}
+	return c.descriptions
+}
+
+func (c *collector) DeleteInBackground(apiVersion, kind, namespace, name string) {
+	object := reference(apiVersion, kind, namespace, name)
+	c.add("delete", object, func() error { return c.cluster.store.Delete(c.cluster.t.Context(), object) })
+}
+
+func (c *collector) PatchWithMerge(patch any, apiVersion, kind, namespace, name string, _ ...sdk.PatchCollectorOption) {
+	c.patchStatus(types.MergePatchType, patch, reference(apiVersion, kind, namespace, name))
+}
+
+func (c *collector) PatchWithJSON(patch any, apiVersion, kind, namespace, name string, _ ...sdk.PatchCollectorOption) {
+	c.patchStatus(types.JSONPatchType, patch, reference(apiVersion, kind, namespace, name))
+}
+
+// patchStatus is the only kind of patch that hooks leave to the collector.
+func (c *collector) patchStatus(patchType types.PatchType, patch any, object client.Object) {
+	encoded, err := json.Marshal(patch)
+	require.NoError(c.cluster.t, err)
+	c.add("patch", object, func() error {
+		return c.cluster.store.Status().Patch(c.cluster.t.Context(), object, client.RawPatch(patchType, encoded))
+	})
+}
+
+func reference(apiVersion, kind, namespace, name string) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetAPIVersion(apiVersion)
+	object.SetKind(kind)
+	object.SetNamespace(namespace)
+	object.SetName(name)
+	return object
+}
+
+// describe gives Kind/namespace/name.
+func describe(object client.Object) string {
+	kind, _ := apiutil.GVKForObject(object, kube.Scheme)
+	return path.Join(kind.Kind, object.GetNamespace(), object.GetName())
+}

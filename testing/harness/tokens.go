@@ -1,0 +1,61 @@
+package harness
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/satoken"
+	"github.com/latchkey-dev/latchkey/internal/secret"
+)
+
+// APIAudience is the fake API server's own audience.
+const APIAudience = "kubernetes"
+
+func (c *Cluster) mint(account client.Object, request *authenticationv1.TokenRequest) error {
+	if err := c.store.Get(c.t.Context(), client.ObjectKeyFromObject(account), account); err != nil {
+		return err
+	}
+	ttl := time.Duration(*request.Spec.ExpirationSeconds) * time.Second
+	claims := satoken.Claims{Audiences: request.Spec.Audiences, IssuedAt: c.now.Unix(), ExpiresAt: c.now.Add(min(ttl, cmp.Or(c.MaxTokenTTL, ttl))).Unix()}
+	if len(claims.Audiences) == 0 {
+		claims.Audiences = []string{APIAudience}
+	}
+	claims.Kubernetes.Namespace = account.GetNamespace()
+	claims.Kubernetes.Account = satoken.Object{Name: account.GetName(), UID: account.GetUID()}
+	claims.Kubernetes.Secret = satoken.Object{Name: request.Spec.BoundObjectRef.Name, UID: request.Spec.BoundObjectRef.UID}
+	payload, err := json.Marshal(claims)
+	request.Status.Token = "header." + base64.RawURLEncoding.EncodeToString(payload) + "." + rand.Text()
+	return err
+}
+
+// Accepts reports whether a ServiceAccount token would pass a review for an audience now.
+func (c *Cluster) Accepts(token, audience string) bool {
+	claims, err := satoken.ReadClaims(secret.New(token))
+	exists := func(into client.Object, claimed satoken.Object) bool {
+		key := client.ObjectKey{Namespace: claims.Kubernetes.Namespace, Name: claimed.Name}
+		return c.store.Get(c.t.Context(), key, into) == nil && into.GetUID() == claimed.UID
+	}
+	return err == nil && c.now.Unix() < claims.ExpiresAt && slices.Contains(claims.Audiences, audience) &&
+		exists(&corev1.ServiceAccount{}, claims.Kubernetes.Account) && exists(&corev1.Secret{}, claims.Kubernetes.Secret)
+}
+
+// LogsIn reports whether the fake API server would accept a token now.
+func (c *Cluster) LogsIn(token string) bool {
+	id, private, _ := strings.Cut(token, ".")
+	stored, _ := kube.Find[corev1.Secret](c.t.Context(), c.store, "kube-system", "bootstrap-token-"+id)
+	if stored == nil {
+		return c.Accepts(token, APIAudience)
+	}
+	expiresAt, err := time.Parse(time.RFC3339, string(stored.Data["expiration"]))
+	return err == nil && c.now.Before(expiresAt) && string(stored.Data["token-secret"]) == private
+}
