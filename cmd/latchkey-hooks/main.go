@@ -1,0 +1,14 @@
+// Command latchkey-hooks offers the module's hooks to Deckhouse.
+package main
+
+import (
+	"os"
+
+	"github.com/latchkey-dev/latchkey/internal/deckhouse"
+)
+
+func main() {
+	if err := deckhouse.Command().Execute(); err != nil {
+		os.Exit(1)
+	}
+}

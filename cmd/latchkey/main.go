@@ -1,0 +1,17 @@
+// Command latchkey runs the module on any cluster.
+package main
+
+import (
+	"os"
+
+	// The image has no CA certificates of its own.
+	_ "golang.org/x/crypto/x509roots/fallback"
+
+	"github.com/latchkey-dev/latchkey/internal/standalone"
+)
+
+func main() {
+	if err := standalone.Command().Execute(); err != nil {
+		os.Exit(1)
+	}
+}

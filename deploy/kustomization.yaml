@@ -1,0 +1,10 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - namespace.yaml
+  - rbac.yaml
+  - deployment.yaml
+images:
+  - name: latchkey
+    newName: ghcr.io/latchkey-dev/latchkey
+    newTag: v0.1.0

@@ -1,0 +1,68 @@
+package standalone
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"time"
+
+	"github.com/flant/addon-operator/pkg/app"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/yaml"
+
+	"github.com/latchkey-dev/latchkey/internal/hook"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+)
+
+// nodeGroupCRD is not in crds/, where Deckhouse would install it over its own.
+//
+//go:embed nodegroup-crd.yaml
+var nodeGroupCRD []byte
+
+// prepare creates what has to exist before addon-operator starts.
+func prepare(ctx context.Context, api kube.API, opts options) error {
+	if err := ensureNodeGroups(ctx, api); err != nil {
+		return fmt.Errorf("create the NodeGroup CRD: %w", err)
+	}
+	// addon-operator panics without its ConfigMap, so that is made even if empty.
+	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: opts.namespace, Name: app.ConfigMapName}}
+	_, err := controllerutil.CreateOrPatch(ctx, api, config, func() error {
+		if config.Data == nil {
+			config.Data = map[string]string{}
+		}
+		if opts.settings != nil {
+			config.Data[hook.Module] = string(opts.settings)
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("store the settings: %w", err)
+	}
+	return nil
+}
+
+func ensureNodeGroups(ctx context.Context, api kube.API) error {
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	if err := yaml.UnmarshalStrict(nodeGroupCRD, crd); err != nil {
+		return err
+	}
+	if err := createIfAbsent(ctx, api, crd); err != nil {
+		return err
+	}
+	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		err := api.Get(ctx, client.ObjectKeyFromObject(crd), crd)
+		return apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established), err
+	})
+}
+
+// createIfAbsent reads first, so that a restart writes nothing and needs no right to.
+func createIfAbsent(ctx context.Context, api kube.API, object client.Object) error {
+	_, err := controllerutil.CreateOrUpdate(ctx, api, object, func() error { return nil })
+	return client.IgnoreAlreadyExists(err)
+}
