@@ -1,0 +1,16 @@
+// Command kubectl-latchkey is the kubectl plugin.
+package main
+
+import (
+	"os"
+
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/latchkey-dev/latchkey/internal/cli"
+)
+
+func main() {
+	if err := cli.Command(genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}).Execute(); err != nil {
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/latchkey-dev/latchkey/internal/access"
+	"github.com/latchkey-dev/latchkey/internal/bootstrap"
+	"github.com/latchkey-dev/latchkey/internal/inventory"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/satoken"
+)
+
+type description struct {
+	Source      record.Source `json:"source"`
+	Identity    string        `json:"identity,omitempty"`
+	Rights      []string      `json:"rights"`
+	Credentials []described   `json:"credentials"`
+	Events      []happening   `json:"events"`
+}
+
+type described struct {
+	inventory.Item
+	LiveTokens []string `json:"liveTokens"`
+}
+
+type happening struct {
+	At      time.Time `json:"at"`
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+}
+
+func (s *session) describe() *cobra.Command {
+	var output format
+	cmd := &cobra.Command{
+		Use:               "describe KIND/NAME",
+		Short:             "Show a source's identity, rights, live tokens and Events, and the cure for its problem",
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: s.completeSources,
+		RunE: s.run(func(ctx context.Context, args []string) error {
+			source, items, err := s.inspect(ctx, args...)
+			if err != nil {
+				return err
+			}
+			events, err := s.Events(ctx, cmp.Or(source.Namespace, metav1.NamespaceDefault), client.MatchingFields{"involvedObject.uid": string(source.UID)})
+			if err != nil {
+				return err
+			}
+			view := describe(source, items)
+			for _, event := range events {
+				view.Events = append(view.Events, happening{event.LastTimestamp.UTC(), event.Reason, event.Message})
+			}
+			return show(s.Out, output, view, view.print)
+		}),
+	}
+	output.addTo(cmd)
+	return cmd
+}
+
+func describe(source inventory.Source, items []inventory.Item) description {
+	claims, _ := satoken.ReadClaims(items[0].Token())
+	view := description{Source: source.Source, Identity: cmp.Or(source.Access().Status.Account, claims.Subject)}
+	switch source.Kind {
+	case kube.NodeGroup.Kind:
+		view.Identity = "the groups " + strings.Join(bootstrap.Groups(source.Name, nil), " and ") + ", and nodeTokens.extraGroups"
+		view.Rights = []string{"request a kubelet's certificate", "read what kubeadm join reads"}
+	case kube.WorkloadGroup.Kind:
+		view.Rights = []string{"none in the API server"}
+		for _, audience := range claims.Audiences {
+			view.Rights = append(view.Rights, "prove that identity to "+audience)
+		}
+	case access.Guarded.Kind:
+		view.Rights = grantsOf(source)
+	default:
+		view.Rights = []string{"create ClusterRegistrations in " + source.Namespace, "read the answers to those that carry its name"}
+	}
+	for _, item := range items {
+		view.Credentials = append(view.Credentials, described{item, liveTokens(item)})
+	}
+	return view
+}
+
+func grantsOf(source inventory.Source) (rights []string) {
+	spec := source.Access().Spec
+	for _, grant := range spec.Grants {
+		right := access.Role(grant).String() + " in the whole cluster"
+		if grant.Namespace != "" {
+			right = fmt.Sprintf("%s in namespace %s", access.Role(grant), grant.Namespace)
+		}
+		if spec.Target != nil {
+			right += ", at the target in Secret " + access.KubeconfigPlace(*spec.Target).String()
+		}
+		rights = append(rights, right)
+	}
+	return rights
+}
+
+func liveTokens(item inventory.Item) (tokens []string) {
+	for _, token := range item.Anchor.Tokens {
+		if item.Now.Before(token.ExpiresAt) {
+			tokens = append(tokens, token.ID+", until "+stamp(token.ExpiresAt))
+		}
+	}
+	// Kubernetes keeps no list of ServiceAccount tokens.
+	if last := cmp.Or(item.Anchor.State.LiveUntil, item.ExpiresAt); len(item.Anchor.Tokens) == 0 && item.Now.Before(last) {
+		tokens = append(tokens, "each that was issued since the last revocation, the last until "+stamp(last))
+	}
+	return tokens
+}
+
+func (d description) print(t *table) {
+	t.field("Source:", inventory.Argument(d.Source))
+	t.field("Identity:", d.Identity)
+	t.field("Rights:", d.Rights...)
+	for _, c := range d.Credentials {
+		t.row(plain)
+		t.field("Secret:", c.Secret.String())
+		t.row(colourOf(c.Item), "State:", string(c.State))
+		t.field("Cause and cure:", c.Message)
+		if !c.IsZero() {
+			t.field("Issued:", fmt.Sprintf("%s (%s)", stamp(c.IssuedAt), c.IssuedBecause))
+			t.field("Renews in:", until(c.RenewAt, c.Now))
+		}
+		if len(c.LiveTokens) == 0 {
+			c.LiveTokens = []string{"none"}
+		}
+		t.field("Live tokens:", c.LiveTokens...)
+	}
+	if len(d.Events) > 0 {
+		t.row(plain)
+	}
+	var events []string
+	for _, event := range d.Events {
+		events = append(events, fmt.Sprintf("%s  %s: %s", stamp(event.At), event.Reason, event.Message))
+	}
+	t.field("Events:", events...)
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/latchkey-dev/latchkey/internal/inventory"
+	"github.com/latchkey-dev/latchkey/internal/record"
+)
+
+func (s *session) get() *cobra.Command {
+	var name, key, file string
+	cmd := &cobra.Command{
+		Use:               "get KIND/NAME",
+		Short:             "Print a credential, or write it to a private file",
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: s.completeSources,
+		RunE: s.run(func(ctx context.Context, args []string) error {
+			source, err := s.source(ctx, args...)
+			if err != nil {
+				return err
+			}
+			var names []string
+			ids := slices.DeleteFunc(source.Credentials(s.Home), func(id record.ID) bool {
+				names = append(names, id.Secret.String())
+				return name != "" && name != id.Secret.Name && name != id.Secret.String()
+			})
+			if len(ids) != 1 {
+				return fmt.Errorf("choose with --secret from %s", strings.Join(names, ", "))
+			}
+			data, err := s.usable(ctx, ids[0])
+			if err != nil {
+				return err
+			}
+			keys := slices.Sorted(maps.Keys(data))
+			for _, usual := range []string{"token", "config", keys[0]} {
+				if data[usual] != nil {
+					key = cmp.Or(key, usual)
+				}
+			}
+			if data[key] == nil {
+				return fmt.Errorf("choose with --key from %s", strings.Join(keys, ", "))
+			}
+			return s.deliver(data[key], file)
+		}),
+	}
+	cmd.Flags().StringVar(&name, "secret", "", "which output, as NAME or NAMESPACE/NAME, if there are several")
+	cmd.Flags().StringVar(&key, "key", "", "which key of the Secret; by default the token, or the only one")
+	cmd.Flags().StringVarP(&file, "file", "f", "", "write to this file, with mode 0600")
+	return cmd
+}
+
+// usable returns a published Secret's data, unless its token is known to be dead.
+func (s *session) usable(ctx context.Context, id record.ID) (map[string][]byte, error) {
+	item := inventory.Item{ID: id, Published: &corev1.Secret{}}
+	seeWhy := "see why with `kubectl latchkey describe " + inventory.Argument(id.Source) + "`"
+	if err := s.API.Get(ctx, client.ObjectKey(id.Secret), item.Published); client.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	if !id.Source.Marked(item.Published) || item.Token().Reveal() == "" {
+		return nil, fmt.Errorf("no token is published in Secret %s: %s", id.Secret, seeWhy)
+	}
+	if works, untried := s.Works(ctx, id.Capability, item.Token()); !works && untried == nil {
+		return nil, fmt.Errorf("the token in Secret %s is dead: %s", id.Secret, seeWhy)
+	}
+	return item.Published.Data, nil
+}
+
+// deliver replaces a file by renaming, so that it is never partial or readable by others.
+func (s *session) deliver(content []byte, file string) error {
+	if file == "" {
+		_, err := s.Out.Write(content)
+		return err
+	}
+	private, err := os.CreateTemp(filepath.Dir(file), ".latchkey-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(private.Name())
+	_, err = private.Write(content)
+	if err := errors.Join(err, private.Close()); err != nil {
+		return err
+	}
+	return os.Rename(private.Name(), file)
+}

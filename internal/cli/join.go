@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/latchkey-dev/latchkey/internal/bootstrap"
+	"github.com/latchkey-dev/latchkey/internal/join"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/record"
+)
+
+func (s *session) join() *cobra.Command {
+	var form, file string
+	cmd := &cobra.Command{
+		Use:   "join GROUP",
+		Short: "Print what a machine needs to join a NodeGroup",
+		Args:  cobra.ExactArgs(1),
+		RunE: s.run(func(ctx context.Context, args []string) error {
+			// The group itself is not read, so that the right to its Secret is enough.
+			data, err := s.usable(ctx, bootstrap.Credential(record.Source{Kind: kube.NodeGroup.Kind, Name: path.Base(args[0])}, s.Home))
+			if err != nil {
+				return err
+			}
+			switch form {
+			case "script":
+				return s.deliver(data[join.KeyScript], file)
+			case "kubeadm":
+				if strings.Contains(string(data[join.KeyKubeadm]), join.KeyKubeconfig) {
+					s.progress("This needs the Secret's key %s as a file beside it.", join.KeyKubeconfig)
+				}
+				return s.deliver(data[join.KeyKubeadm], file)
+			case "cloud-init":
+				config, err := join.CloudConfig(data[join.KeyScript])
+				if err != nil {
+					return err
+				}
+				return s.deliver(config, file)
+			default:
+				return fmt.Errorf("--format %q is not script, kubeadm or cloud-init", form)
+			}
+		}),
+	}
+	cmd.Flags().StringVar(&form, "format", "script", "script, kubeadm or cloud-init")
+	cmd.Flags().StringVarP(&file, "file", "f", "", "write to this file, with mode 0600")
+	return cmd
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/spf13/cobra"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/latchkey-dev/latchkey/internal/duration"
+	"github.com/latchkey-dev/latchkey/internal/inventory"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+)
+
+var errRunning = errors.New("the module is still running, and issues again what is removed: stop Latchkey first")
+
+func (s *session) purge() *cobra.Command {
+	var yes, dryRun bool
+	cmd := &cobra.Command{
+		Use:   "purge",
+		Short: "Revoke and remove all that Latchkey issued, for uninstalling it",
+		Long: "Revoke and remove all that Latchkey issued, in remote clusters too. Stop Latchkey first.\n\n" +
+			"Sources and Registrations stay. Removing an Argo CD cluster Secret can delete the Applications that were generated from it.",
+		Args: cobra.NoArgs,
+		RunE: s.run(func(ctx context.Context, _ []string) error {
+			items, _, err := s.Survey(ctx, inventory.Scope{})
+			if err != nil {
+				return err
+			}
+			if err := s.printItems(items, ""); err != nil || dryRun {
+				return err
+			}
+			if err := s.refuseIfLeading(ctx); err != nil {
+				return err
+			}
+			if !yes {
+				if err := s.confirm("These tokens will be revoked, and their Secrets, accounts and bindings deleted. Go on?"); err != nil {
+					return err
+				}
+			}
+			if err := s.removeAll(ctx); err != nil {
+				return err
+			}
+			s.progress("Waiting %s for the API server's cache of logins to run out...", duration.Format(loginCache))
+			time.Sleep(loginCache)
+			if left, err := s.Left(ctx); err != nil {
+				return err
+			} else if left > 0 {
+				return errRunning
+			}
+			s.progress("Certificates that were obtained with the tokens remain valid.")
+			_, err = fmt.Fprintln(s.Out, "Nothing that Latchkey issued is left.")
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list what would be removed, and change nothing")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	return cmd
+}
+
+func (s *session) refuseIfLeading(ctx context.Context) error {
+	lease, err := kube.Find[coordinationv1.Lease](ctx, s.API, s.Home, "latchkey")
+	if lease == nil || lease.Spec.RenewTime == nil || ptr.Deref(lease.Spec.HolderIdentity, "") == "" {
+		return err
+	}
+	now, err := s.API.Now(ctx)
+	if err == nil && now.Sub(lease.Spec.RenewTime.Time) < time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second {
+		return errRunning
+	}
+	return err
+}
+
+func (s *session) removeAll(ctx context.Context) error {
+	var failure error
+	for before := math.MaxInt; ; {
+		left, err := s.Left(ctx)
+		switch {
+		case err != nil || left == 0:
+			return err
+		case left >= before && failure != nil:
+			return failure
+		case left >= before:
+			return errRunning
+		}
+		s.progress("Removing %d records and tokens...", left)
+		before, failure = left, s.Purge(ctx)
+	}
+}

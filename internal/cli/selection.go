@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/latchkey-dev/latchkey/internal/inventory"
+)
+
+// selection is the flags that pick sources, and that say how to act on them.
+type selection struct {
+	selector        string
+	all, everywhere bool
+	yes, dryRun     bool
+	timeout         time.Duration
+}
+
+func (o *selection) addWaitFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "say what would be done, and change nothing")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask first")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 45*time.Second, "how long to wait without any progress")
+}
+
+func (s *session) choose(ctx context.Context, o selection, args []string) (sources []inventory.Source, err error) {
+	if o.all || o.selector != "" {
+		return s.matching(ctx, o, args)
+	}
+	if len(args) < 2 || !strings.Contains(args[0], "/") {
+		args = []string{strings.Join(args, "/")}
+	}
+	for _, arg := range args {
+		source, err := s.source(ctx, arg)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, source)
+	}
+	return sources, nil
+}
+
+func (s *session) matching(ctx context.Context, o selection, args []string) (sources []inventory.Source, err error) {
+	selector, err := labels.Parse(o.selector)
+	if err != nil {
+		return nil, err
+	}
+	kinds, namespace := inventory.Kinds, s.namespace
+	if o.everywhere {
+		namespace = ""
+	}
+	if len(args) > 0 {
+		kind, err := inventory.KindNamed(strings.Join(args, " "))
+		if err != nil {
+			return nil, fmt.Errorf("with -l or --all, give at most a kind: %w", err)
+		}
+		kinds = []inventory.Kind{kind}
+	}
+	for _, kind := range kinds {
+		// -n must not reach what belongs to no namespace.
+		if !kind.Namespaced && s.explicit && !o.everywhere && len(args) == 0 {
+			continue
+		}
+		listed, err := kind.List(ctx, s.API, namespace, selector)
+		if apierrors.IsForbidden(err) && len(args) == 0 {
+			return nil, fmt.Errorf("%w: name a kind that you may list", err)
+		} else if err != nil {
+			return nil, err
+		}
+		sources = append(sources, listed...)
+	}
+	if len(sources) == 0 {
+		return nil, errors.New("no source matches")
+	}
+	return sources, nil
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/latchkey-dev/latchkey/internal/inventory"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+)
+
+// session is what all commands share.
+type session struct {
+	genericiooptions.IOStreams
+	inventory.Reader
+	flags *genericclioptions.ConfigFlags
+	// namespace is the user's, and explicit is true if a flag gave it.
+	namespace string
+	explicit  bool
+}
+
+// run connects, and then runs a command.
+func (s *session) run(command func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := s.connect(cmd.Context(), args); err != nil {
+			return err
+		}
+		return command(cmd.Context(), args)
+	}
+}
+
+func (s *session) connect(ctx context.Context, args []string) error {
+	config, err := s.flags.ToRESTConfig()
+	if err != nil {
+		return err
+	}
+	if s.API, err = kube.Connect(config); err != nil {
+		return err
+	}
+	if s.namespace, s.explicit, err = s.flags.ToRawKubeConfigLoader().Namespace(); err != nil || s.Home != "" {
+		return err
+	}
+	// Someone who may read only one join Secret finds the module by that.
+	s.Home, err = inventory.FindHome(ctx, s.API, "join-"+path.Base(path.Join(append([]string{"any"}, args...)...)))
+	return err
+}
+
+// source reads KIND/NAME, or KIND NAME.
+func (s *session) source(ctx context.Context, args ...string) (inventory.Source, error) {
+	kindName, name, _ := strings.Cut(strings.Join(args, "/"), "/")
+	kind, err := inventory.KindNamed(kindName)
+	if err != nil || name == "" {
+		return inventory.Source{}, errors.Join(errors.New("name a source as KIND/NAME, such as nodegroup/worker"), err)
+	}
+	source, err := kind.Get(ctx, s.API, s.namespace, name)
+	if err == nil && len(source.Credentials(s.Home)) == 0 {
+		err = fmt.Errorf("%s does not ask Latchkey for a credential", inventory.Argument(source.Source))
+	}
+	return source, err
+}
+
+func (s *session) inspect(ctx context.Context, args ...string) (inventory.Source, []inventory.Item, error) {
+	source, err := s.source(ctx, args...)
+	if err != nil {
+		return source, nil, err
+	}
+	items, err := s.Inspect(ctx, source)
+	return source, items, err
+}
+
+func (s *session) completeSources(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if s.connect(cmd.Context(), nil) != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	for _, kind := range inventory.Kinds {
+		sources, _ := kind.List(cmd.Context(), s.API, s.namespace, labels.Everything())
+		for _, source := range sources {
+			names = append(names, strings.ToLower(source.Kind)+"/"+source.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// progress goes to stderr, so that stdout holds only results.
+func (s *session) progress(format string, args ...any) { fmt.Fprintf(s.ErrOut, format+"\n", args...) }
+
+func (s *session) confirm(question string) error {
+	fmt.Fprintf(s.ErrOut, "%s [y/N] ", question)
+	answer, _ := bufio.NewReader(s.In).ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was changed: answer y, or pass --yes")
+	}
+	return nil
+}

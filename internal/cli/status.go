@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/latchkey-dev/latchkey/internal/inventory"
+)
+
+func (s *session) status() *cobra.Command {
+	var output format
+	var everywhere, check bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "List every credential, and every source that is refused one",
+		Long: "List every credential, and every source that is refused one, with problems first.\n\n" +
+			"It covers the current namespace and the cluster-scoped sources. With -n it covers only what is published in that namespace.",
+		Args: cobra.NoArgs,
+		RunE: s.run(func(ctx context.Context, _ []string) error {
+			scope := inventory.Scope{Namespace: s.namespace, ClusterWide: !s.explicit}
+			if everywhere {
+				scope = inventory.Scope{}
+			}
+			items, unseen, err := s.Survey(ctx, scope)
+			if err != nil {
+				return err
+			}
+			if err := s.printItems(items, output); err != nil {
+				return err
+			}
+			for _, failure := range unseen {
+				s.progress("Warning: refused sources may be missing: %v", failure)
+			}
+			troubled := len(slices.DeleteFunc(items, func(item inventory.Item) bool { return !item.Troubled() }))
+			switch {
+			case check && troubled > 0:
+				return fmt.Errorf("%d of %d credentials have a problem", troubled, len(items))
+			case check && len(unseen) > 0:
+				return errors.New("not everything could be checked")
+			default:
+				return nil
+			}
+		}),
+	}
+	output.addTo(cmd)
+	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "cover the whole cluster")
+	cmd.Flags().BoolVar(&check, "check", false, "exit non-zero if anything has a problem")
+	return cmd
+}
+
+func (s *session) printItems(items []inventory.Item, output format) error {
+	return show(s.Out, output, append([]inventory.Item{}, items...), func(t *table) {
+		if len(items) == 0 {
+			s.progress("No credentials found.")
+			return
+		}
+		columns := 5
+		if output == "wide" {
+			columns = 7
+		}
+		t.row(plain, []string{"SOURCE", "SECRET", "STATE", "RENEWS IN", "EXPIRES IN", "ISSUED BECAUSE", "MESSAGE"}[:columns]...)
+		for _, item := range items {
+			t.row(colourOf(item), []string{
+				strings.ToLower(item.Source.Kind) + "/" + item.Source.Name, item.Secret.String(), string(item.State),
+				until(item.RenewAt, item.Now), until(item.ExpiresAt, item.Now), cmp.Or(string(item.IssuedBecause), "-"), item.Message,
+			}[:columns]...)
+		}
+	})
+}
+
+func colourOf(item inventory.Item) string {
+	switch {
+	case item.Troubled():
+		return red
+	case item.State == inventory.Ready:
+		return green
+	default:
+		return yellow
+	}
+}

@@ -1,0 +1,94 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/access"
+	"github.com/latchkey-dev/latchkey/internal/account"
+	"github.com/latchkey-dev/latchkey/internal/batch"
+	"github.com/latchkey-dev/latchkey/internal/bootstrap"
+	"github.com/latchkey-dev/latchkey/internal/credential"
+	"github.com/latchkey-dev/latchkey/internal/event"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/remote"
+)
+
+// Left counts the records, ledgers and bootstrap tokens that exist.
+func (r Reader) Left(ctx context.Context) (int, error) {
+	records, recordsErr := r.Records(ctx, "")
+	ledgers, ledgersErr := r.Ledgers(ctx)
+	tokens, tokensErr := r.bootstrapTokens(ctx)
+	return len(records) + len(ledgers) + len(tokens), cmp.Or(recordsErr, ledgersErr, tokensErr)
+}
+
+func (r Reader) bootstrapTokens(ctx context.Context) ([]corev1.Secret, error) {
+	var list corev1.SecretList
+	err := r.API.List(ctx, &list, client.InNamespace(metav1.NamespaceSystem),
+		client.MatchingLabels{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy}, client.HasLabels{v1alpha1.LabelNodeGroup})
+	return slices.DeleteFunc(list.Items, func(s corev1.Secret) bool { _, isToken := bootstrap.Sight(&s); return !isToken }), err
+}
+
+// Purge does what the hooks would if every source were deleted, and so removes
+// only what they would. It works for a few seconds: call it until nothing is Left.
+func (r Reader) Purge(ctx context.Context) error {
+	now, nowErr := r.API.Now(ctx)
+	records, recordsErr := r.Records(ctx, "")
+	ledgers, ledgersErr := r.Ledgers(ctx)
+	tokens, tokensErr := r.bootstrapTokens(ctx)
+	if err := cmp.Or(nowErr, recordsErr, ledgersErr, tokensErr); err != nil {
+		return err
+	}
+	quiet := slog.New(slog.DiscardHandler)
+	run := &credential.Run{API: r.API, Events: event.Recorder{API: r.API, Log: quiet, Now: now}, Log: quiet, Now: now, Namespace: r.Home, Records: records}
+
+	var errs []error
+	unclean := map[string]bool{}
+	for _, ledger := range ledgers {
+		if err := r.removeAccount(ctx, run, ledger); err != nil {
+			errs, unclean[ledger.Source.String()] = append(errs, fmt.Errorf("%s: %w", ledger.Source, err)), true
+		}
+	}
+	// The renewer of a target that is not clean is the only way back there.
+	run.Wanted = func(_ context.Context, id record.ID) (bool, error) { return unclean[id.Source.String()], nil }
+	var jobs []batch.Job
+	for _, token := range tokens {
+		jobs = append(jobs, batch.Job{Do: func(ctx context.Context) { _ = kube.Destroy(ctx, r.API, &token) }})
+	}
+	for _, stuck := range run.Reconcile(ctx, nil, jobs...) {
+		errs = append(errs, stuck.Problem)
+	}
+	return errors.Join(errs...)
+}
+
+func (r Reader) removeAccount(ctx context.Context, run *credential.Run, ledger record.Ledger) error {
+	book, err := account.Open(ctx, r.API, r.Home, ledger.Capability, ledger.Source)
+	if err != nil {
+		return err
+	}
+	if ledger.Capability != v1alpha1.CapabilityRemote {
+		return book.Dissolve(ctx)
+	}
+
+	target := &remote.Target{Run: run, Connect: kube.Connect, Access: access.Access{Source: ledger.Source}, Ledger: ledger, Deleted: true}
+	defer target.Disconnect()
+	if err := target.Clean(ctx, book); err != nil {
+		return fmt.Errorf("%w. To go on without it, delete Namespace %s in the target and Secret %s/%s here",
+			err, ledger.Target.Namespace, r.Home, record.LedgerName(ledger.Capability, ledger.Source))
+	}
+	if err := remote.SetFinalizer(ctx, r.API, ledger.Source, controllerutil.RemoveFinalizer); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	return book.Close(ctx)
+}

@@ -1,0 +1,81 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/access"
+	"github.com/latchkey-dev/latchkey/internal/credential"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/record"
+)
+
+// Reader reads one cluster.
+type Reader struct {
+	API kube.API
+	// Home is the module's namespace.
+	Home string
+}
+
+// FindHome reads the module's namespace from its admission policy. For a user
+// who may not read that, it is whichever usual one they may read this Secret in.
+func FindHome(ctx context.Context, api client.Reader, secret string) (string, error) {
+	policy, err := kube.Find[admissionv1.ValidatingAdmissionPolicy](ctx, api, "", access.Guarded.Name())
+	switch {
+	case policy != nil:
+		return policy.Annotations["latchkey.dev/namespace"], nil
+	case err == nil:
+		return "", errors.New("this cluster has no admission policy of Latchkey's, so Latchkey is not installed in it")
+	case !apierrors.IsForbidden(err):
+		return "", err
+	}
+	if _, err := kube.Find[corev1.Secret](ctx, api, "latchkey", secret); err != nil {
+		if _, err := kube.Find[corev1.Secret](ctx, api, "d8-latchkey", secret); err == nil {
+			return "d8-latchkey", nil
+		}
+	}
+	return "latchkey", nil
+}
+
+// Records lists the records in a namespace, or in all, that Latchkey would believe.
+func (r Reader) Records(ctx context.Context, namespace string) (map[record.Place]*credential.Anchor, error) {
+	secrets, err := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(namespace), client.HasLabels{v1alpha1.LabelRecord})
+	anchors := map[record.Place]*credential.Anchor{}
+	for _, stored := range secrets {
+		if rec, readable := record.Decode(&stored); readable && stored.Namespace == rec.Home(r.Home) {
+			anchors[record.PlaceOf(&stored)] = &credential.Anchor{Record: rec, UID: stored.UID}
+		}
+	}
+	return anchors, err
+}
+
+// Ledgers lists the ledgers.
+func (r Reader) Ledgers(ctx context.Context) ([]record.Ledger, error) {
+	secrets, err := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(r.Home), client.HasLabels{v1alpha1.LabelAccount})
+	var ledgers []record.Ledger
+	for _, stored := range secrets {
+		if ledger, readable := record.DecodeLedger(&stored); readable {
+			ledgers = append(ledgers, ledger)
+		}
+	}
+	return ledgers, err
+}
+
+// Events lists Latchkey's Events that match these fields, oldest first.
+func (r Reader) Events(ctx context.Context, namespace string, fields client.MatchingFields) ([]corev1.Event, error) {
+	var list corev1.EventList
+	err := r.API.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy}, fields)
+	// Times have only seconds, and versions keep the order within one.
+	slices.SortFunc(list.Items, func(a, b corev1.Event) int {
+		return cmp.Or(cmp.Compare(len(a.ResourceVersion), len(b.ResourceVersion)), cmp.Compare(a.ResourceVersion, b.ResourceVersion))
+	})
+	return list.Items, err
+}

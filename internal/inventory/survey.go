@@ -1,0 +1,109 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/credential"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/record"
+)
+
+// Scope is what a survey covers.
+type Scope struct {
+	// Namespace is empty for all.
+	Namespace string
+	// ClusterWide adds every cluster-scoped source, and not only those that publish in the namespace.
+	ClusterWide bool
+}
+
+// Survey returns every credential in scope, with problems first. In one
+// namespace only its Secrets must be readable, and what else was not is returned too.
+func (r Reader) Survey(ctx context.Context, scope Scope) (items []Item, unseen []error, err error) {
+	tolerate := func(failure error, inScope bool) {
+		if scope.Namespace == "" || !apierrors.IsForbidden(failure) {
+			err = cmp.Or(err, failure)
+		} else if inScope {
+			unseen = append(unseen, failure)
+		}
+	}
+	seen := evidence{home: r.Home, published: map[record.Place]metav1.Object{}, warnings: map[types.UID]corev1.Event{}}
+	if seen.now, err = r.API.Now(ctx); err != nil {
+		return nil, nil, err
+	}
+	if seen.records, err = r.Records(ctx, scope.Namespace); err != nil {
+		return nil, nil, err
+	}
+	if scope.Namespace != "" {
+		atHome, failure := r.Records(ctx, r.Home)
+		maps.Copy(seen.records, atHome)
+		tolerate(failure, false)
+	}
+	published, failure := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(scope.Namespace), client.HasLabels{v1alpha1.LabelCredential})
+	tolerate(failure, true)
+	for i, secret := range published {
+		seen.published[record.PlaceOf(&secret)] = &published[i]
+	}
+	for _, namespace := range slices.Compact([]string{scope.Namespace, cmp.Or(scope.Namespace, metav1.NamespaceDefault), metav1.NamespaceDefault}) {
+		warnings, failure := r.Events(ctx, namespace, client.MatchingFields{"type": corev1.EventTypeWarning})
+		tolerate(failure, false)
+		for _, warning := range warnings {
+			seen.warnings[warning.InvolvedObject.UID] = warning
+		}
+	}
+	var sources []Source
+	for _, kind := range Kinds {
+		listed, failure := kind.List(ctx, r.API, scope.Namespace, labels.Everything())
+		tolerate(failure, kind.Namespaced)
+		sources = append(sources, listed...)
+	}
+	items = slices.DeleteFunc(seen.all(sources), func(item Item) bool {
+		clusterScoped := item.Source.Namespace == ""
+		return scope.Namespace != "" && item.Secret.Namespace != scope.Namespace && (!scope.ClusterWide || !clusterScoped)
+	})
+	return items, unseen, err
+}
+
+// Inspect returns one source's credentials with their Secrets. Its records are
+// used if the user may read them, as a tenant may not for an invitation.
+func (r Reader) Inspect(ctx context.Context, source Source) ([]Item, error) {
+	now, err := r.API.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+	seen := evidence{now: now, home: r.Home, records: map[record.Place]*credential.Anchor{}, published: map[record.Place]metav1.Object{}}
+	var items []Item
+	for _, id := range source.Credentials(r.Home) {
+		stored, err := kube.Find[corev1.Secret](ctx, r.API, id.Home(r.Home), id.RecordName())
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+		if stored != nil {
+			rec, _ := record.Decode(stored)
+			seen.records[id.RecordPlace(seen.home)] = &credential.Anchor{Record: rec, UID: stored.UID}
+		}
+		published, err := kube.Find[corev1.Secret](ctx, r.API, id.Secret.Namespace, id.Secret.Name)
+		if err != nil {
+			return nil, err
+		}
+		if published != nil && source.Marked(published) {
+			seen.published[id.Secret] = published
+		} else {
+			published = nil
+		}
+		item := seen.item(id, &source)
+		item.Published = published
+		items = append(items, item)
+	}
+	return items, nil
+}
