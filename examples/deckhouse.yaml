@@ -1,0 +1,17 @@
+apiVersion: deckhouse.io/v1alpha1
+kind: ModuleSource
+metadata:
+  name: latchkey
+spec:
+  registry:
+    # The REPO that the module was published to.
+    repo: ghcr.io/latchkey-dev/modules
+    scheme: HTTPS
+---
+apiVersion: deckhouse.io/v1alpha1
+kind: ModuleConfig
+metadata:
+  name: latchkey
+spec:
+  enabled: true
+  source: latchkey

@@ -1,0 +1,142 @@
+package controlplane
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"errors"
+	"net"
+	"slices"
+	"syscall"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+)
+
+// Authority is a throwaway CA, or a certificate that one signed.
+type Authority struct {
+	Cert, Key   []byte
+	certificate *x509.Certificate
+	key         *ecdsa.PrivateKey
+}
+
+// NewAuthority makes a CA.
+func NewAuthority(name string) (Authority, error) {
+	return Authority{}.sign(&x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+	})
+}
+
+// Sign makes a certificate for a user, which also serves loopback.
+func (a Authority) Sign(user string, groups ...string) (Authority, error) {
+	return a.sign(&x509.Certificate{
+		Subject:     pkix.Name{CommonName: user, Organization: groups},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		DNSNames:    []string{"kubernetes.default.svc"},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
+	})
+}
+
+func (a Authority) sign(template *x509.Certificate) (signed Authority, err error) {
+	if signed.key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
+		return signed, err
+	}
+	if a.key == nil {
+		a.certificate, a.key = template, signed.key
+	}
+	template.NotBefore, template.NotAfter = time.Now().AddDate(0, 0, -1), time.Now().AddDate(1, 0, 0)
+	der, err := x509.CreateCertificate(rand.Reader, template, a.certificate, signed.key.Public(), a.key)
+	if err != nil {
+		return signed, err
+	}
+	if signed.certificate, err = x509.ParseCertificate(der); err != nil {
+		return signed, err
+	}
+	if signed.Cert, err = cert.EncodeCertificates(signed.certificate); err != nil {
+		return signed, err
+	}
+	signed.Key, err = keyutil.MarshalPrivateKeyToPEM(signed.key)
+	return signed, err
+}
+
+// ReplaceSigningKey makes every ServiceAccount token invalid from the API server's next start.
+func (p *Plane) ReplaceSigningKey() error {
+	key, err := keyutil.MakeEllipticPrivateKeyPEM()
+	return errors.Join(err, p.write(map[string][]byte{"signing.key": key}))
+}
+
+// CA is the bundle that the cluster publishes.
+func (p *Plane) CA() []byte { return p.bundle }
+
+// CAFile holds that bundle, as the file in a pod does.
+func (p *Plane) CAFile() string { return p.file("bundle.crt") }
+
+// PublishBothCAs begins the rotation of the CA that signs the serving certificate.
+func (p *Plane) PublishBothCAs(ctx context.Context) error {
+	return p.publish(ctx, slices.Concat(p.serving.Cert, p.spare.Cert))
+}
+
+// SwitchCA has the other CA sign the serving certificate. That takes effect for sure at the API server's next start.
+func (p *Plane) SwitchCA() error {
+	p.serving, p.spare = p.spare, p.serving
+	return p.writeServingCertificate()
+}
+
+// PublishServingCA ends the rotation.
+func (p *Plane) PublishServingCA(ctx context.Context) error { return p.publish(ctx, p.serving.Cert) }
+
+func (p *Plane) publish(ctx context.Context, bundle []byte) error {
+	_ = p.controllers.Stop(syscall.SIGKILL)
+	p.bundle = bundle
+	return errors.Join(p.write(map[string][]byte{"bundle.crt": bundle}), p.startControllers(ctx))
+}
+
+// ServingCertificate is the one that the API server has been given.
+func (p *Plane) ServingCertificate() (tls.Certificate, error) {
+	return tls.LoadX509KeyPair(p.file("server.crt"), p.file("server.key"))
+}
+
+func (p *Plane) writeServingCertificate() error {
+	server, err := p.serving.Sign("kube-apiserver")
+	return errors.Join(err, p.write(map[string][]byte{"server.crt": server.Cert, "server.key": server.Key}))
+}
+
+// KubeconfigFor makes a kubeconfig with a client certificate, as kubeadm does.
+func (p *Plane) KubeconfigFor(user string, groups ...string) ([]byte, error) {
+	return p.kubeconfig(p.bundle, user, groups...)
+}
+
+func (p *Plane) kubeconfig(trusted []byte, user string, groups ...string) ([]byte, error) {
+	signed, err := p.authority.Sign(user, groups...)
+	if err != nil {
+		return nil, err
+	}
+	return clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"local": {Server: p.URL(), CertificateAuthorityData: trusted}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{user: {ClientCertificateData: signed.Cert, ClientKeyData: signed.Key}},
+		Contexts:       map[string]*clientcmdapi.Context{"local": {Cluster: "local", AuthInfo: user}},
+		CurrentContext: "local",
+	})
+}
+
+func (p *Plane) writeFiles(context.Context) (err error) {
+	if p.authority, err = NewAuthority("kubernetes"); err != nil {
+		return err
+	}
+	if p.spare, err = NewAuthority("next"); err != nil {
+		return err
+	}
+	p.serving, p.bundle = p.authority, p.authority.Cert
+	// The administrator trusts both CAs, and so sees a rotation through.
+	admin, err := p.kubeconfig(slices.Concat(p.serving.Cert, p.spare.Cert), "admin", "system:masters")
+	return errors.Join(err, p.writeServingCertificate(), p.ReplaceSigningKey(), p.write(map[string][]byte{
+		"bundle.crt": p.bundle, "ca.crt": p.authority.Cert, "ca.key": p.authority.Key, "admin.kubeconfig": admin, "audit-policy.yaml": []byte(auditPolicy),
+	}))
+}

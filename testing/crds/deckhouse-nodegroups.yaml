@@ -1,0 +1,1 @@
+../../internal/standalone/nodegroup-crd.yaml

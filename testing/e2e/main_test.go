@@ -1,0 +1,71 @@
+// Package e2e runs the real programs against real API servers.
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
+	"github.com/latchkey-dev/latchkey/testing/controlplane"
+	"github.com/latchkey-dev/latchkey/testing/tools"
+)
+
+var (
+	// deckhouse runs the same tests against unmodified addon-operator with the published bundle.
+	deckhouse = os.Getenv("LATCHKEY_TEST_HOST") == "deckhouse"
+	host      controlplane.Host
+	// home is the module's namespace.
+	home string
+)
+
+func TestMain(m *testing.M) {
+	// The tests' own informers complain whenever an API server is stopped.
+	klog.SetLogger(logr.Discard())
+	if err := buildAndRun(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func buildAndRun(m *testing.M) error {
+	ctx := context.Background()
+	if err := errors.Join(tools.Install(ctx, "kubernetes"), tools.Install(ctx, "prometheus")); err != nil {
+		return err
+	}
+	if err := runIn(ctx, "make", "build"); err != nil {
+		return err
+	}
+	host, home = controlplane.Standalone(program("latchkey"), "--log-level=debug"), "latchkey"
+	if deckhouse {
+		dir, err := os.MkdirTemp("", "modules-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+		if host, err = deckhouseHost(ctx, dir); err != nil {
+			return err
+		}
+		home = "d8-latchkey"
+	}
+	m.Run()
+	return nil
+}
+
+func program(name string) string { return filepath.Join(tools.Root(), "bin", name) }
+
+// runIn runs a program in the repository's root.
+func runIn(ctx context.Context, name string, args ...string) error {
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Dir = tools.Root()
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s %v: %w\n%s", name, args, err, output)
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+
+	"github.com/latchkey-dev/latchkey/testing/controlplane"
+	"github.com/latchkey-dev/latchkey/testing/process"
+	"github.com/latchkey-dev/latchkey/testing/tools"
+)
+
+func TestEachAlertFiresAndClears(t *testing.T) {
+	onlyOn(t, !deckhouse)
+	require.Contains(t, output(t, tools.Path("promtool"), "test", "rules", filepath.Join(tools.Root(), "testing", "e2e", "alerts.test.yaml")), "SUCCESS")
+}
+
+// anyCRD is a stand-in for a CRD that Latchkey only writes to.
+func (c cluster) anyCRD(group, version, kind, plural, scope string) {
+	c.t.Helper()
+	c.apply(`
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[4]s.%[1]s}
+spec:
+  group: %[1]s
+  scope: %[5]s
+  names: {kind: %[3]s, plural: %[4]s}
+  versions: [{name: %[2]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`,
+		group, version, kind, plural, scope)
+}
+
+func alertsArriveWithTheirCRD(c cluster) {
+	group, kind, plural, scope := "monitoring.coreos.com", "PrometheusRule", "prometheusrules", "Namespaced"
+	if deckhouse {
+		group, kind, plural, scope = "deckhouse.io", "CustomPrometheusRules", "customprometheusrules", "Cluster"
+	}
+	c.anyCRD(group, "v1", kind, plural, scope)
+	c.anyCRD("monitoring.coreos.com", "v1", "PodMonitor", "podmonitors", "Namespaced")
+	c.eventually("the alerts", func() bool {
+		first, _ := c.Kubectl(c.t.Context(), "", "get", plural, "latchkey", "-n", home, "-o=jsonpath={.spec.groups[0].rules[0].alert}")
+		return first == "LatchkeyRenewalOverdue"
+	})
+}
+
+// Helm refuses to upgrade a release that has an object of a kind which is no longer served.
+func alertsGoWithTheirCRD(c cluster) {
+	const binding = "clusterrolebinding/d8:latchkey:node-approval"
+	c.kubectl("wait", "--for=create", "-n", home, "podmonitor/latchkey", "--timeout="+patience.String())
+	c.kubectl("delete", "crd/podmonitors.monitoring.coreos.com")
+	c.configure("nodeTokens: {approval: Always}")
+	c.kubectl("wait", "--for=create", binding, "--timeout="+patience.String())
+
+	c.stop()
+	c.kubectl("delete", "crd/prometheusrules.monitoring.coreos.com")
+	c.start("nodeTokens: {approval: Manual}")
+	require.Empty(c.t, c.kubectl("get", binding, "--ignore-not-found"))
+}
+
+func dashboardHasData(c cluster) {
+	dir, address := c.t.TempDir(), process.FreeAddress()
+	config := fmt.Sprintf("scrape_configs: [{job_name: latchkey, scrape_interval: 1s, metrics_path: /metrics/hooks, static_configs: [{targets: [%q]}]}]", c.latchkey.Address)
+	require.NoError(c.t, os.WriteFile(filepath.Join(dir, "config"), []byte(config), 0o600))
+	prometheus, err := process.Start(filepath.Join(dir, "log"), nil, tools.Path("prometheus"),
+		"--config.file="+filepath.Join(dir, "config"), "--storage.tsdb.path="+dir, "--web.listen-address="+address)
+	require.NoError(c.t, err)
+	defer func() { _ = prometheus.Stop(syscall.SIGKILL) }()
+
+	dashboard, err := os.ReadFile(filepath.Join(tools.Root(), "monitoring", "dashboard.json"))
+	require.NoError(c.t, err)
+	queries := gjson.GetBytes(dashboard, "panels.#.targets.#.expr|@flatten").Array()
+	require.NotEmpty(c.t, queries)
+	for _, query := range queries {
+		c.eventually("data for "+query.Str, func() bool {
+			answer, _ := controlplane.Fetch(c.t.Context(), http.DefaultClient, "http://"+address+"/api/v1/query?query="+url.QueryEscape(query.Str))
+			return gjson.Get(answer, "data.result.#").Int() > 0
+		})
+	}
+}

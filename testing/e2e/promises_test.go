@@ -1,0 +1,136 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/latchkey-dev/latchkey/internal/inventory"
+	"github.com/latchkey-dev/latchkey/internal/satoken"
+	"github.com/latchkey-dev/latchkey/internal/secret"
+)
+
+// capability is one way to ask for a token, for the promises that all of them keep.
+type capability struct {
+	name string
+	ask  func(c cluster, source string)
+	// namespace and secretName, which takes the source's name, say where it is published.
+	namespace, secretName string
+	// bound is true for a ServiceAccount token, and addressed if the Secret has the cluster's address.
+	bound, addressed bool
+}
+
+func capabilities() []capability {
+	return []capability{
+		{"node", func(c cluster, source string) { c.nodeGroup(source, "") }, home, "join-%s", false, true},
+		{"workload", func(c cluster, source string) { c.workloadGroup("mesh", source, "") }, "mesh", "%s-token", true, false},
+		{"access", func(c cluster, source string) { c.access(source, editApps) }, "ci", "%s", true, true},
+		{"invitation", func(c cluster, source string) { c.apply("%s", invitationYAML(source, "")) }, "fleet-default", "%s", true, true},
+	}
+}
+
+func (k capability) published(c cluster) *corev1.Secret {
+	c.t.Helper()
+	return c.secret(k.namespace, fmt.Sprintf(k.secretName, k.name))
+}
+
+func tokenIn(published *corev1.Secret) secret.Value {
+	return inventory.Item{Published: published}.Token()
+}
+
+func (c cluster) works(published *corev1.Secret) bool {
+	c.t.Helper()
+	return c.reviewed(tokenIn(published).Reveal(), "istio-ca") || c.logsIn(tokenIn(published).Reveal())
+}
+
+// across makes one change, and then checks each capability against what it had published before.
+func (c cluster) across(name string, change func(), check func(c cluster, k capability, before *corev1.Secret)) {
+	checks := map[string]func(cluster){}
+	for _, k := range capabilities() {
+		before := k.published(c)
+		checks[name+": "+k.name] = func(c cluster) { check(c, k, before) }
+	}
+	change()
+	c.together(checks)
+}
+
+func TestEveryCapabilityKeepsThePromises(t *testing.T) {
+	t.Parallel()
+	c := newFullCluster(t)
+	c.tenant("mesh")
+	const often = "verifyInterval: 15s\n"
+	c.start(often)
+	for _, k := range capabilities() {
+		k.ask(c, k.name)
+	}
+
+	c.across("a Secret in the way is left alone, and harms no neighbour", func() {}, func(c cluster, k capability, neighbour *corev1.Secret) {
+		name := fmt.Sprintf(k.secretName, "blocked-"+k.name)
+		c.apply("{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: %s}}", k.namespace, name)
+		foreign := c.secret(k.namespace, name)
+		k.ask(c, "blocked-"+k.name)
+		c.awaitEvent("blocked-"+k.name, "SecretConflict", "is not Latchkey's")
+		require.Equal(c.t, foreign, c.findSecret(k.namespace, name))
+		require.True(c.t, c.works(neighbour))
+	})
+
+	c.across("an edited Secret is replaced in place", func() {}, func(c cluster, _ capability, edited *corev1.Secret) {
+		edited.Data = map[string][]byte{"token": []byte("edited")}
+		require.NoError(c.t, c.Update(c.t.Context(), edited))
+		repaired := c.next(edited)
+		require.Equal(c.t, edited.UID, repaired.UID)
+		require.True(c.t, c.works(repaired))
+	})
+
+	moved := often + fmt.Sprintf("cluster: {externalURL: %s/moved}\n", c.URL())
+	c.across("a new address rotates", func() { c.configure(moved) }, func(c cluster, k capability, before *corev1.Secret) {
+		if k.addressed {
+			require.Equal(c.t, "SpecChanged", why(c.next(before)))
+		}
+		require.True(c.t, c.works(before))
+	})
+
+	c.across("a lower maxTTL revokes, and caps the next token", func() { c.configure(moved + "maxTTL: 30m") }, func(c cluster, _ capability, before *corev1.Secret) {
+		capped := c.next(before)
+		require.Equal(c.t, "LifetimeReduced", why(capped))
+		require.WithinDuration(c.t, time.Now().Add(30*time.Minute), c.expiry(capped), patience)
+		require.True(c.t, c.works(capped))
+		c.eventually("the longer token to fail", func() bool { return !c.works(before) })
+	})
+
+	c.across("a new signing key is noticed", c.replaceSigningKey, func(c cluster, k capability, before *corev1.Secret) {
+		require.Equal(c.t, !k.bound, c.works(before))
+		if k.bound {
+			after := c.next(before)
+			require.Equal(c.t, "TokenRejected", why(after))
+			require.True(c.t, c.works(after))
+		}
+	})
+	c.step("nothing leaks", nothingLeaks)
+}
+
+// expiry is what the API server goes by, and not what Latchkey says.
+func (c cluster) expiry(published *corev1.Secret) time.Time {
+	c.t.Helper()
+	if claims, err := satoken.ReadClaims(tokenIn(published)); err == nil {
+		return time.Unix(claims.ExpiresAt, 0)
+	}
+	expiry, err := time.Parse(time.RFC3339, string(c.tokenSecret(published).Data["expiration"]))
+	require.NoError(c.t, err)
+	return expiry
+}
+
+func (c cluster) replaceSigningKey() {
+	c.t.Helper()
+	c.StopAPIServer()
+	require.NoError(c.t, c.ReplaceSigningKey())
+	require.NoError(c.t, c.StartAPIServer(c.t.Context()))
+	if !deckhouse {
+		// Latchkey's own token died too. A kubelet would bring a new one.
+		c.stop()
+		c.start("")
+	}
+}

@@ -1,0 +1,212 @@
+package e2e
+
+import (
+	"archive/tar"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/crane"
+	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/latchkey-dev/latchkey/testing/controlplane"
+	"github.com/latchkey-dev/latchkey/testing/tools"
+)
+
+func newRegistry() (address string, stop func()) {
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	return server.Listener.Addr().String(), server.Close
+}
+
+// unpack is as strict as Deckhouse: it makes no directory that the archive has not listed.
+func unpack(image v1.Image, dir string) error {
+	layers, err := image.Layers()
+	if err != nil {
+		return err
+	}
+	content, err := layers[0].Uncompressed()
+	if err := errors.Join(err, os.MkdirAll(dir, 0o700)); err != nil {
+		return err
+	}
+	defer content.Close()
+	for archive := tar.NewReader(content); ; {
+		header, err := archive.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+		case strings.Contains(header.Name, "..") || strings.HasPrefix(header.Name, "./"):
+			err = fmt.Errorf("the name %s would be refused", header.Name)
+		case header.Typeflag == tar.TypeDir:
+			err = os.Mkdir(filepath.Join(dir, header.Name), 0o700)
+		default:
+			file, readErr := io.ReadAll(archive)
+			err = errors.Join(readErr, os.WriteFile(filepath.Join(dir, header.Name), file, fs.FileMode(header.Mode)&0o700))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func pull(reference, dir string) error {
+	image, err := crane.Pull(reference)
+	if err != nil {
+		return err
+	}
+	return unpack(image, dir)
+}
+
+// bundleDir is where deckhouseHost unpacked the module.
+var bundleDir string
+
+// deckhouseHost publishes the module, and fetches it as Deckhouse does: the
+// catalog names the module, and the channel names the version.
+func deckhouseHost(ctx context.Context, dir string) (none controlplane.Host, err error) {
+	address, stop := newRegistry()
+	defer stop()
+	repo, operator, modules := address+"/modules", filepath.Join(dir, "addon-operator"), filepath.Join(dir, "modules")
+	if err := runIn(ctx, "make", "publish", "REPO="+repo, "VERSION=v1.2.3", "CHANNEL=stable"); err != nil {
+		return none, err
+	}
+	catalog, err := crane.ListTags(repo)
+	if err != nil {
+		return none, err
+	}
+	module := repo + "/" + catalog[0]
+	if err := pull(module+"/release:stable", dir); err != nil {
+		return none, err
+	}
+	var release struct{ Version string }
+	content, err := os.ReadFile(filepath.Join(dir, "version.json"))
+	if err := errors.Join(err, json.Unmarshal(content, &release)); err != nil {
+		return none, err
+	}
+	bundleDir = filepath.Join(modules, "900-"+catalog[0])
+	return controlplane.AddonOperator(operator, modules), errors.Join(
+		pull(module+"/release:"+release.Version, dir),
+		pull(module+":"+release.Version, bundleDir),
+		os.WriteFile(filepath.Join(modules, "values.yaml"), []byte("latchkeyEnabled: true\n"), 0o600),
+		runIn(ctx, "go", "build", "-o", operator, "github.com/flant/addon-operator/cmd/addon-operator"),
+	)
+}
+
+func onlyOn(t *testing.T, isHost bool) {
+	t.Helper()
+	if !isHost {
+		t.Skip("this is for the other host")
+	}
+	t.Parallel()
+}
+
+func output(t *testing.T, program string, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Dir, cmd.Env = t.TempDir(), []string{"HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir()}
+	text, err := cmd.CombinedOutput()
+	require.NoError(t, err, string(text))
+	return string(text)
+}
+
+func TestTheBundle(t *testing.T) {
+	onlyOn(t, deckhouse)
+	require.NoError(t, filepath.WalkDir(bundleDir, func(path string, _ fs.DirEntry, err error) error {
+		require.NotEqual(t, ".go", filepath.Ext(path))
+		if filepath.Base(filepath.Dir(path)) == "crds" {
+			require.True(t, strings.HasPrefix(filepath.Base(path), "latchkey.dev_"), path)
+		}
+		return err
+	}))
+	for _, file := range []string{"module.yaml", "Chart.yaml", "openapi/config-values.yaml", "docs/settings.md"} {
+		require.FileExists(t, filepath.Join(bundleDir, file))
+	}
+	hooks := filepath.Join(bundleDir, "hooks", "latchkey-hooks")
+	require.Contains(t, output(t, hooks, "--version"), "v1.2.3")
+	require.Regexp(t, `^Found \d+ items:\n0 - discovery\n`, output(t, hooks, "hook", "list"))
+}
+
+func TestDeckhousesHelmEngineInstallsAndUpgrades(t *testing.T) {
+	onlyOn(t, deckhouse)
+	c := newCluster(t, controlplane.Options{})
+	require.NoError(t, c.AddClusterInfo(t.Context()))
+	nelm := host
+	nelm.Env = []string{"USE_NELM=true"}
+	var err error
+	c.latchkey, err = nelm.Start(t.Context(), c.Plane, "")
+	require.NoError(t, err)
+	c.awaitServing()
+	require.True(t, c.logsIn(token(c.joinSecret("worker", ""))))
+
+	c.configure("nodeTokens: {approval: Always}")
+	c.kubectl("wait", "--for=create", "clusterrolebinding/d8:latchkey:node-approval", "--timeout="+patience.String())
+	c.secret(host.OperatorNamespace, "sh.helm.release.v1.latchkey.v2")
+	log, err := os.ReadFile(c.latchkey.Log)
+	require.NoError(t, err)
+	require.True(t, strings.Contains(string(log), `nelm`))
+}
+
+func TestTheImageIsReproducibleAndItsProgramRuns(t *testing.T) {
+	onlyOn(t, !deckhouse)
+	address, stop := newRegistry()
+	defer stop()
+	// The other architecture differs only in GOARCH, and would double the build.
+	build := []string{"image", "VERSION=v1.2.3", "ARCHS=" + runtime.GOARCH}
+	require.NoError(t, runIn(t.Context(), "make", build...))
+	require.NoError(t, runIn(t.Context(), "make", append(build, "IMAGE="+address+"/latchkey")...))
+
+	saved, err := crane.Load(filepath.Join(tools.Root(), "dist", "latchkey-"+runtime.GOARCH+".tar"))
+	require.NoError(t, err)
+	pushed, err := crane.Pull(address+"/latchkey:v1.2.3", crane.WithPlatform(&v1.Platform{OS: "linux", Architecture: runtime.GOARCH}))
+	require.NoError(t, err)
+	savedID, savedErr := saved.ConfigName()
+	pushedID, pushedErr := pushed.ConfigName()
+	require.NoError(t, errors.Join(savedErr, pushedErr))
+	require.Equal(t, savedID, pushedID)
+
+	root := t.TempDir()
+	require.NoError(t, unpack(pushed, root))
+	require.Contains(t, output(t, filepath.Join(root, "latchkey"), "--version"), "v1.2.3")
+	c := newCluster(t, controlplane.Options{})
+	require.NoError(t, c.AddClusterInfo(t.Context()))
+	c.latchkey, err = controlplane.Standalone(filepath.Join(root, "latchkey")).Start(t.Context(), c.Plane, "")
+	require.NoError(t, err)
+	c.awaitServing()
+	require.True(t, c.logsIn(token(c.joinSecret("worker", ""))))
+
+	c.step("its pod is allowed in a restricted namespace", func(c cluster) {
+		var deployment appsv1.Deployment
+		require.NoError(c.t, c.Get(c.t.Context(), client.ObjectKey{Namespace: home, Name: "latchkey"}, &deployment))
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: home, Name: "latchkey"}, Spec: deployment.Spec.Template.Spec}
+		require.NoError(c.t, c.Create(c.t.Context(), pod.DeepCopy(), client.DryRunAll))
+		pod.Spec.SecurityContext = nil
+		require.ErrorContains(c.t, c.Create(c.t.Context(), pod, client.DryRunAll), `violates PodSecurity "restricted`)
+		require.NotContains(c.t, c.kubectl("get", "clusterrole/latchkey", "role/latchkey", "-n", home, "-o=jsonpath={.items[*].rules}"), "*")
+	})
+}
+
+func TestEachProgramExplainsItself(t *testing.T) {
+	onlyOn(t, !deckhouse)
+	programs, err := os.ReadDir(filepath.Join(tools.Root(), "cmd"))
+	require.NoError(t, err)
+	for _, entry := range programs {
+		require.Contains(t, output(t, program(entry.Name()), "--help"), "Usage:")
+		require.Contains(t, output(t, program(entry.Name()), "--version"), " version ")
+	}
+}
