@@ -1,0 +1,64 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func text(t *testing.T, file string) string {
+	t.Helper()
+	content, err := os.ReadFile(file)
+	require.NoError(t, err)
+	return string(content)
+}
+
+func captures(pattern, text string) (found []string) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		found = append(found, match[1])
+	}
+	return found
+}
+
+func TestEveryReasonIsExplained(t *testing.T) {
+	manual := text(t, "../runbook.md") + text(t, "../credentials.md")
+	reasons := captures(`Reason = "(\w+)"`, text(t, "../../internal/reason/reasons.go"))
+	require.NotEmpty(t, reasons)
+	for _, reason := range reasons {
+		require.True(t, strings.Contains(manual, "`"+reason+"`"), reason)
+	}
+}
+
+func TestEveryAlertLinksToItsEntry(t *testing.T) {
+	rules := text(t, "../../monitoring/alerts.yaml")
+	alerts := captures(`alert: (\w+)`, rules)
+	require.NotEmpty(t, alerts)
+	for _, alert := range alerts {
+		require.Contains(t, rules, "docs/runbook.md#"+strings.ToLower(alert)+"\n")
+		require.Contains(t, text(t, "../runbook.md"), "### "+alert+"\n")
+	}
+}
+
+func TestEveryLinkLeadsSomewhere(t *testing.T) {
+	pages, err := filepath.Glob("../*.md")
+	require.NoError(t, err)
+	slug := strings.NewReplacer(" ", "-", "'", "", ",", "", "?", "")
+	for _, page := range append(pages, "../../README.md") {
+		for _, link := range captures(`\]\(([^):]+)\)`, text(t, page)) {
+			file, anchor, _ := strings.Cut(link, "#")
+			target := page
+			if file != "" {
+				target = filepath.Join(filepath.Dir(page), file)
+			}
+			anchors := []string{""}
+			for _, heading := range captures(`(?m)^#+ (.*)$`, text(t, target)) {
+				anchors = append(anchors, slug.Replace(strings.ToLower(heading)))
+			}
+			require.Contains(t, anchors, anchor, "%s links to %s", page, link)
+		}
+	}
+}

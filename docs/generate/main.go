@@ -1,0 +1,104 @@
+// Command generate writes the reference pages of the docs from the schemas.
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"log"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/yaml"
+)
+
+//go:generate go run .
+
+const settingsIntroduction = `# Settings
+
+<!-- Generated from openapi/config-values.yaml by make generate. -->
+
+[Installing](install.md#settings) says where settings go on each host. Changes apply at once.
+
+An unknown or invalid setting is refused by name, and revokes nothing. The log says what is wrong. What the schema refuses is not applied while Latchkey runs. After a restart, or for a fault that the schema cannot see, no token is issued until it is corrected. A ttl or renewBefore that is out of range holds up only its own capability.
+
+`
+
+func main() {
+	var settings apiextensionsv1.JSONSchemaProps
+	read("../../openapi/config-values.yaml", &settings)
+	write("../settings.md", settingsIntroduction+table("Setting", settings))
+
+	reference := "# API reference\n\n<!-- Generated from api/v1alpha1 by make generate. -->\n\nAll kinds are in `latchkey.dev/v1alpha1`.\n"
+	for _, plural := range []string{"clusteraccesses", "clusterinvitations", "registrations"} {
+		var crd apiextensionsv1.CustomResourceDefinition
+		read("../../crds/latchkey.dev_"+plural+".yaml", &crd)
+		schema := *crd.Spec.Versions[0].Schema.OpenAPIV3Schema
+		maps.DeleteFunc(schema.Properties, func(name string, _ apiextensionsv1.JSONSchemaProps) bool { return name != "spec" && name != "status" })
+		reference += fmt.Sprintf("\n## %s\n\n%s Scope: %s.\n\n%s", crd.Spec.Names.Kind, oneLine(schema.Description), crd.Spec.Scope, table("Field", schema))
+	}
+	write("../api.md", reference)
+}
+
+func read(file string, into any) {
+	content, err := os.ReadFile(file)
+	if err == nil {
+		err = yaml.Unmarshal(content, into)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func write(file, content string) {
+	if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func table(heading string, schema apiextensionsv1.JSONSchemaProps) string {
+	return "| " + heading + " | Type | Default | Meaning |\n|---|---|---|---|\n" + rows("", schema)
+}
+
+func rows(path string, schema apiextensionsv1.JSONSchemaProps) string {
+	switch {
+	case schema.Items != nil:
+		return rows(path+"[]", *schema.Items.Schema)
+	case schema.AdditionalProperties != nil && schema.AdditionalProperties.Schema != nil:
+		return rows(path+".*", *schema.AdditionalProperties.Schema)
+	}
+	var out strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(schema.Properties)) {
+		field, fieldPath := schema.Properties[name], strings.TrimPrefix(path+"."+name, ".")
+		fallback := ""
+		if slices.Contains(schema.Required, name) {
+			fallback = "required"
+		} else if field.Default != nil && len(field.Properties) == 0 {
+			fallback = code(*field.Default)
+		}
+		fmt.Fprintf(&out, "| `%s` | %s | %s | %s |\n", fieldPath, typeOf(field), fallback, oneLine(field.Description))
+		if name != "conditions" {
+			out.WriteString(rows(fieldPath, field))
+		}
+	}
+	return out.String()
+}
+
+func typeOf(field apiextensionsv1.JSONSchemaProps) string {
+	var choices []string
+	for _, choice := range field.Enum {
+		choices = append(choices, code(choice))
+	}
+	return cmp.Or(strings.Join(choices, ", "), field.Type)
+}
+
+func code(value apiextensionsv1.JSON) string {
+	var text string
+	_ = json.Unmarshal(value.Raw, &text)
+	return "`" + cmp.Or(text, string(value.Raw)) + "`"
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
