@@ -1,0 +1,24 @@
+name: release
+on:
+  push:
+    tags: ["v*"]
+permissions:
+  contents: write
+  packages: write
+jobs:
+  release:
+    runs-on: ubuntu-latest
+    env:
+      VERSION: ${{ github.ref_name }}
+      GH_TOKEN: ${{ github.token }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - run: .ci/run
+      - run: docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+      - run: make image IMAGE="ghcr.io/$GITHUB_REPOSITORY"
+      - run: make publish REPO="ghcr.io/$GITHUB_REPOSITORY_OWNER/modules" CHANNEL=alpha
+      - run: make plugin
+      - run: gh release create "$VERSION" --verify-tag --generate-notes dist/kubectl-latchkey-*.tar.gz
