@@ -54,7 +54,12 @@ func (r Reader) Survey(ctx context.Context, scope Scope) (items []Item, unseen [
 	for i, secret := range published {
 		seen.published[record.PlaceOf(&secret)] = &published[i]
 	}
-	for _, namespace := range slices.Compact([]string{scope.Namespace, cmp.Or(scope.Namespace, metav1.NamespaceDefault), metav1.NamespaceDefault}) {
+	namespaces := []string{scope.Namespace}
+	if scope.Namespace != "" && scope.Namespace != metav1.NamespaceDefault {
+		// That is where the Events about cluster-scoped sources are.
+		namespaces = append(namespaces, metav1.NamespaceDefault)
+	}
+	for _, namespace := range namespaces {
 		warnings, failure := r.Events(ctx, namespace, client.MatchingFields{"type": corev1.EventTypeWarning})
 		tolerate(failure, false)
 		for _, warning := range warnings {
