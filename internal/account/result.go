@@ -34,7 +34,7 @@ func (r Result) User() string {
 	if r.Account.UID == "" {
 		return ""
 	}
-	return "system:serviceaccount:" + r.Account.Namespace + ":" + r.Account.Name
+	return satoken.User(r.Account.Place)
 }
 
 // Equip ties a request to the account. A first token waits for all of its

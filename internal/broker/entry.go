@@ -24,6 +24,9 @@ const (
 	maxCertificate = 128 << 10
 )
 
+// known has an entrypoint's keys, in the order of Entry.fields.
+var known = []string{v1alpha1.KeyRegistrationType, v1alpha1.KeyRegCode, v1alpha1.KeyRegistrationURL, v1alpha1.KeyCertificate}
+
 // Entry is what an entrypoint asks for.
 type Entry struct {
 	Mode        v1alpha1.RegistrationMode
@@ -35,7 +38,6 @@ type Entry struct {
 // Parse reads an entrypoint's data, and also returns the keys that it had no
 // use for. Its errors name a key, and never quote a value.
 func Parse(data map[string][]byte, defaultURL string) (entry Entry, ignored []string, err error) {
-	known := []string{v1alpha1.KeyRegistrationType, v1alpha1.KeyRegCode, v1alpha1.KeyRegistrationURL, v1alpha1.KeyCertificate}
 	values := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		value := strings.TrimSpace(strings.TrimPrefix(string(data[key]), "\ufeff"))

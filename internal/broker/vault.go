@@ -75,7 +75,7 @@ func (v *vault) save(ctx context.Context, api client.Writer) (err error) {
 		next.Name, next.Type = vaultName(v.source), secretType
 		next.Data = map[string][]byte{"salt": v.salt, "current": []byte(v.current)}
 		for name, entry := range v.entries {
-			for i, key := range []string{v1alpha1.KeyRegistrationType, v1alpha1.KeyRegCode, v1alpha1.KeyRegistrationURL, v1alpha1.KeyCertificate} {
+			for i, key := range known {
 				next.Data[name+"."+key] = []byte(entry.fields()[i])
 			}
 		}

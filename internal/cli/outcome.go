@@ -21,6 +21,11 @@ import (
 // loginCache is how long an API server goes on accepting a token that it has just accepted.
 const loginCache = 10 * time.Second
 
+func (s *session) outlastLoginCache() {
+	s.progress("Waiting %s for the API server's cache of logins to run out...", duration.Format(loginCache))
+	time.Sleep(loginCache)
+}
+
 // request is what was asked of one source, and how that went.
 type request struct {
 	inventory.Source
@@ -44,8 +49,7 @@ func (s *session) carryOut(ctx context.Context, v verb, sources []inventory.Sour
 		each(func(ctx context.Context, r *request) error { return s.awaitLatchkey(ctx, r, o.timeout) })
 		if v.kills && succeeding() {
 			// Each earlier token has its own place in the cache, and only the last can be tried from here.
-			s.progress("Waiting %s for the API server's cache of logins to run out...", duration.Format(loginCache))
-			time.Sleep(loginCache)
+			s.outlastLoginCache()
 		}
 		each(s.prove)
 	}

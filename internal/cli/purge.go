@@ -11,7 +11,6 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/latchkey-dev/latchkey/internal/duration"
 	"github.com/latchkey-dev/latchkey/internal/inventory"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 )
@@ -45,8 +44,7 @@ func (s *session) purge() *cobra.Command {
 			if err := s.removeAll(ctx); err != nil {
 				return err
 			}
-			s.progress("Waiting %s for the API server's cache of logins to run out...", duration.Format(loginCache))
-			time.Sleep(loginCache)
+			s.outlastLoginCache()
 			if left, err := s.Left(ctx); err != nil {
 				return err
 			} else if left > 0 {

@@ -18,6 +18,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/naming"
 	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/satoken"
 )
 
 // distant is the most that a bootstrap token may have left without being reported.
@@ -74,7 +75,7 @@ func legacyFinding(secret metav1.ObjectMeta, bindings []rbacv1.RoleBinding) Find
 	account := secret.Annotations[corev1.ServiceAccountNameKey]
 	finding := Finding{
 		Secret: record.PlaceOf(&secret), Type: corev1.SecretTypeServiceAccountToken,
-		Subject: "system:serviceaccount:" + secret.Namespace + ":" + account, LastUsed: secret.Labels["kubernetes.io/legacy-token-last-used"],
+		Subject: satoken.User(record.Place{Namespace: secret.Namespace, Name: account}), LastUsed: secret.Labels["kubernetes.io/legacy-token-last-used"],
 	}
 	var grants []v1alpha1.Grant
 	for _, binding := range bindings {

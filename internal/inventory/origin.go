@@ -15,6 +15,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/bootstrap"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/remote"
 	"github.com/latchkey-dev/latchkey/internal/satoken"
 	"github.com/latchkey-dev/latchkey/internal/secret"
 )
@@ -58,7 +59,7 @@ func (r Reader) Identify(ctx context.Context, token secret.Value) (Origin, error
 		if rec, readable := record.Decode(stored); readable && rec.Home(r.Home) == namespace {
 			origin.Source, origin.Capability = &rec.Source, rec.Capability
 		}
-	case strings.HasPrefix(bound, "anchor-") && strings.HasPrefix(namespace, "latchkey-"):
+	case remote.Issued(claims):
 		ledger, err := r.ledgerOf(ctx, claims)
 		origin.Latchkey, origin.Capability = true, v1alpha1.CapabilityRemote
 		if ledger.Source.Name != "" {

@@ -16,8 +16,12 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/rotation"
 )
 
-// accountName is the account of the outputs, in the source's own namespace in the target.
-const accountName = "access"
+const (
+	// namespacePrefix starts the name of each source's own namespace in the target.
+	namespacePrefix = "latchkey-"
+	// accountName is the account of the outputs, in that namespace.
+	accountName = "access"
+)
 
 // Target is one source's remote cluster, in one run.
 type Target struct {

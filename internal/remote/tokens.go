@@ -3,6 +3,7 @@ package remote
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,8 +24,15 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/secret"
 )
 
+const anchorPrefix = "anchor-"
+
 // anchorName is the empty Secret in the target that stands in for a record.
-func anchorName(recordUID types.UID) string { return "anchor-" + string(recordUID) }
+func anchorName(recordUID types.UID) string { return anchorPrefix + string(recordUID) }
+
+// Issued reports whether a token says that Latchkey made it in a target.
+func Issued(claims satoken.Claims) bool {
+	return strings.HasPrefix(claims.Kubernetes.Secret.Name, anchorPrefix) && strings.HasPrefix(claims.Kubernetes.Namespace, namespacePrefix)
+}
 
 // address knows the endpoint only during a visit, which is when tokens are issued.
 func (t *Target) address(server string) (cluster.Endpoint, string, *reason.Problem) {

@@ -58,7 +58,7 @@ func (t *Target) open(ctx context.Context, book *account.Book) error {
 		if err := t.API.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
 			return err
 		}
-		readable := "latchkey-" + strings.ReplaceAll(t.Access.Source.Name, ".", "-")
+		readable := namespacePrefix + strings.ReplaceAll(t.Access.Source.Name, ".", "-")
 		book.Target.Namespace = naming.Unique(readable, string(system.UID), t.Access.Source.String())
 	}
 	book.Target.Spec, book.Admitted = new(t.spec()), cmp.Or(t.Access.Admitted, book.Admitted)

@@ -29,6 +29,11 @@ type Account struct {
 	UID types.UID
 }
 
+// User is the name that an account logs in with.
+func User(account record.Place) string {
+	return "system:serviceaccount:" + account.Namespace + ":" + account.Name
+}
+
 // Issuer makes tokens with which an account logs in to the API server.
 type Issuer struct {
 	API     kube.API
