@@ -14,6 +14,11 @@ func TestTheNameHashIsStable(t *testing.T) {
 	require.Equal(t, "8f29fc4211714b1b23337a27c68a7720", entry.NameHash([]byte("salt")))
 }
 
+func TestTheContentHashIsStable(t *testing.T) {
+	entry := Entry{Mode: "offline", Certificate: secret.New("certificate")}
+	require.Equal(t, "f62b86d2d87b0102182f35624d27c4a8", entry.ContentHash([]byte("salt")))
+}
+
 func FuzzWhiteSpaceChangesNothing(f *testing.F) {
 	f.Add("Offline", "code", "", "certificate")
 	f.Add("", "code", "https://a", "")
