@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
 VERSION ?= v0.0.0-dev
-CHANNEL ?= alpha
+CHANNEL ?= stable
 RUNS ?= 256
 SEED ?= 0
 ARCHS ?= amd64,arm64
@@ -58,7 +58,7 @@ generate: ## Rewrite the generated files
 bundle: ## Write the Deckhouse module into dist/latchkey/
 	go run ./release bundle --version=$(VERSION)
 
-publish: bundle ## Push the module to REPO as VERSION, and point CHANNEL at it
+publish: bundle ## Push the module to REPO as VERSION, and point each CHANNEL (a,b) at it
 	go run ./release publish --version=$(VERSION) --repo=$(REPO) --channel=$(CHANNEL)
 
 image: ## Build the image for ARCHS into dist/, or push it as IMAGE

@@ -15,8 +15,8 @@ import (
 var semantic = regexp.MustCompile(`^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`)
 
 func main() {
-	var version, dist, repo, channel, push string
-	var archs []string
+	var version, dist, repo, push string
+	var archs, wanted []string
 	root := &cobra.Command{Use: "release", SilenceUsage: true, PersistentPreRunE: func(*cobra.Command, []string) error {
 		if !semantic.MatchString(version) {
 			return fmt.Errorf("VERSION is %q, and must be like v1.2.3", version)
@@ -27,12 +27,12 @@ func main() {
 	flags.StringVar(&version, "version", "", "the release, such as v1.2.3")
 	flags.StringVar(&dist, "dist", "dist", "the directory for what is built")
 	flags.StringVar(&repo, "repo", "", "the registry path that a ModuleSource names")
-	flags.StringVar(&channel, "channel", "", "the release channel to point at this version")
+	flags.StringSliceVar(&wanted, "channel", nil, "the release channels to point at this version")
 	flags.StringVar(&push, "push", "", "the image's reference in a registry; without it, tarballs are written")
 	flags.StringSliceVar(&archs, "archs", nil, "the image's architectures")
 	root.AddCommand(
 		&cobra.Command{Use: "bundle", RunE: func(cmd *cobra.Command, _ []string) error { return bundle(cmd.Context(), dist, version) }},
-		&cobra.Command{Use: "publish", RunE: func(*cobra.Command, []string) error { return publish(dist, repo, version, channel) }},
+		&cobra.Command{Use: "publish", RunE: func(*cobra.Command, []string) error { return publish(dist, repo, version, wanted) }},
 		&cobra.Command{Use: "image", RunE: func(cmd *cobra.Command, _ []string) error { return image(cmd.Context(), dist, version, archs, push) }},
 	)
 	if root.Execute() != nil {

@@ -48,13 +48,26 @@ func setChartVersion(file, version string) error {
 	return errors.Join(err, os.WriteFile(file, content, 0o600))
 }
 
-// publish pushes the channel last, so that it never names a version that is not there.
-func publish(dist, repo, version, channel string) error {
+// checkChannels refuses what Deckhouse would.
+func checkChannels(version string, wanted []string) error {
+	for _, channel := range wanted {
+		if !slices.Contains(channels, channel) {
+			return fmt.Errorf("CHANNEL has %q, and the channels are %s", channel, strings.Join(channels, ", "))
+		}
+	}
+	if len(wanted) > 0 && strings.Contains(version, "-") {
+		return fmt.Errorf("VERSION is %s, and Deckhouse refuses a pre-release on a channel: give one like v1.2.3, or an empty CHANNEL", version)
+	}
+	return nil
+}
+
+// publish pushes the channels last, so that none names a version that is not there.
+func publish(dist, repo, version string, wanted []string) error {
 	if repo = strings.TrimRight(repo, "/"); repo == "" {
 		return errors.New("REPO is empty: give the registry path that the ModuleSource names")
 	}
-	if !slices.Contains(channels, channel) {
-		return fmt.Errorf("CHANNEL is %q, and must be one of %s", channel, strings.Join(channels, ", "))
+	if err := checkChannels(version, wanted); err != nil {
+		return err
 	}
 	files := os.DirFS(filepath.Join(dist, "latchkey"))
 	definition, err := fs.ReadFile(files, "module.yaml")
@@ -66,15 +79,15 @@ func publish(dist, repo, version, channel string) error {
 	if err := errors.Join(moduleErr, releaseErr); err != nil {
 		return err
 	}
-	for _, push := range []struct {
+	type tagged struct {
 		image     v1.Image
 		reference string
-	}{
-		{module, repo + "/latchkey:" + version},
-		{release, repo + "/latchkey/release:" + version},
-		{empty.Image, repo + ":latchkey"},
-		{release, repo + "/latchkey/release:" + channel},
-	} {
+	}
+	pushes := []tagged{{module, repo + "/latchkey:" + version}, {release, repo + "/latchkey/release:" + version}, {empty.Image, repo + ":latchkey"}}
+	for _, channel := range wanted {
+		pushes = append(pushes, tagged{release, repo + "/latchkey/release:" + channel})
+	}
+	for _, push := range pushes {
 		if err := crane.Push(push.image, push.reference); err != nil {
 			return err
 		}
