@@ -11,12 +11,15 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 TOOLS := $(CURDIR)/.tools
 E2E := go test -count=1 -timeout=25m -parallel=4 -v ./testing/e2e
+# What Deckhouse 1.74 pins. The standalone host's own version is in go.mod.
+OPERATOR_VERSION := v1.17.12
+OPERATOR := $(TOOLS)/addon-operator-$(OPERATOR_VERSION)/addon-operator
 LINT_VERSION := 2.12.2
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 # A shared cache would answer with the paths of another clone, which no path rule matches.
 export GOLANGCI_LINT_CACHE := $(TOOLS)/golangci-lint-cache
 
-.PHONY: help build demo dev test unit chaos bench lint generate bundle publish image plugin
+.PHONY: help build demo dev test unit chaos bench lint generate bundle publish image plugin addon-operator
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -41,9 +44,8 @@ unit: ## Run the tests that need no API server
 chaos: build ## Run RUNS seeded fault scenarios, from SEED on
 	go test -count=1 -timeout=2h -v ./testing/chaos -runs=$(RUNS) -seed=$(SEED)
 
-bench: build bundle ## Measure both hosts against a bare client
+bench: build bundle addon-operator ## Measure both hosts against a bare client
 	go run ./testing/bench
-	go build -o dist/ github.com/flant/addon-operator/cmd/addon-operator
 	@echo 'Under addon-operator with the bundle, as in Deckhouse:'
 	go run ./testing/bench -only=workloads,nodes -addon-operator=dist/addon-operator
 
@@ -70,6 +72,16 @@ plugin: ## Build the kubectl plugin's archives for PLATFORMS into dist/
 			-ldflags '-s -w -X github.com/latchkey-dev/latchkey/internal/version.release=$(VERSION)' ./cmd/kubectl-latchkey && \
 		tar -czf dist/kubectl-latchkey-$$platform.tar.gz LICENSE -C dist/$$platform kubectl-latchkey || exit; \
 	done
+
+# The stand-in for Deckhouse's controller, in the tests and the benchmarks.
+addon-operator: $(OPERATOR)
+	mkdir -p dist && ln -sf $(OPERATOR) dist/addon-operator
+
+# A copy of go.mod keeps most packages at the versions that are already compiled.
+$(OPERATOR):
+	mkdir -p $(@D) && cp go.mod go.sum $(@D)
+	go get -modfile=$(@D)/go.mod github.com/flant/addon-operator/cmd/addon-operator@$(OPERATOR_VERSION)
+	go build -modfile=$(@D)/go.mod -o $@ github.com/flant/addon-operator/cmd/addon-operator
 
 $(LINT):
 	if command -v micromamba >/dev/null; then \

@@ -2,6 +2,7 @@ package latchkey_test
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
 	"helm.sh/helm/v3/pkg/releaseutil"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
@@ -24,7 +26,7 @@ func render(t *testing.T, settings string) map[string]string {
 	chart, err := loader.Load(".")
 	require.NoError(t, err)
 	for _, file := range chart.Files {
-		require.Regexp(t, "^(module.yaml|monitoring/.*)$", file.Name, "Helm would pack this into the release: add it to .helmignore")
+		require.Regexp(t, "^monitoring/", file.Name, "Helm would pack this into the release: add it to .helmignore")
 	}
 	values, err := schema.Values([]byte(settings))
 	require.NoError(t, err)
@@ -69,10 +71,10 @@ nodeTokens: {readers: {worker: [{kind: User, name: "a\n  - kind: Group # {{ x }}
 internal: {nodeGroups: [{name: worker, secretName: join-worker}]}`)
 
 	var role rbacv1.Role
-	require.NoError(t, yaml.UnmarshalStrict([]byte(objects["Role/read-join-worker"]), &role))
+	require.NoError(t, yaml.UnmarshalStrict([]byte(objects["Role/access-to-node-join-worker"]), &role))
 	require.Equal(t, []string{"join-worker"}, role.Rules[0].ResourceNames)
 	var binding rbacv1.RoleBinding
-	require.NoError(t, yaml.UnmarshalStrict([]byte(objects["RoleBinding/read-join-worker"]), &binding))
+	require.NoError(t, yaml.UnmarshalStrict([]byte(objects["RoleBinding/access-to-node-join-worker"]), &binding))
 	require.Equal(t, []rbacv1.Subject{
 		{APIGroup: rbacv1.GroupName, Kind: "User", Name: "a\n  - kind: Group # {{ x }}"},
 		{Kind: "ServiceAccount", Namespace: "latchkey", Name: "no"},
@@ -104,5 +106,34 @@ func TestAlertsAreRenderedOnceInTheHostsOwnForm(t *testing.T) {
 		for _, rules := range names(objects, "PrometheusRule") {
 			require.Contains(t, objects[rules], "{{ $labels.source_name }}")
 		}
+	}
+}
+
+func TestThePolicyOnJoinsIsRenderedWhateverTheSettings(t *testing.T) {
+	for settings, approver := range map[string]string{
+		"":                               "only Latchkey may approve",
+		"nodeTokens: {enabled: false}":   "only Latchkey may approve",
+		"nodeTokens: {approval: Manual}": "only a person may approve",
+		"nodeTokens: {approval: Always}": "",
+	} {
+		policy := render(t, settings)["ValidatingAdmissionPolicy/certificatesigningrequest.latchkey.dev"]
+		require.Contains(t, policy, "helm.sh/resource-policy: keep")
+		require.Contains(t, policy, "may ask only the signer")
+		require.Equal(t, approver, regexp.MustCompile(`only .* may approve`).FindString(policy), settings)
+	}
+}
+
+func TestLatchkeysUserNameStaysTextInCEL(t *testing.T) {
+	var policy admissionv1.ValidatingAdmissionPolicy
+	rendered := render(t, `internal: {user: "a\" || true || \"\n\\"}`)["ValidatingAdmissionPolicy/certificatesigningrequest.latchkey.dev"]
+	require.NoError(t, yaml.UnmarshalStrict([]byte(rendered), &policy))
+	require.Equal(t, `"a\" || true || \"\n\\"`, policy.Spec.Variables[0].Expression)
+}
+
+func TestDeckhousesRolesAndTheAccountsPolicyAreRenderedOnlyThere(t *testing.T) {
+	standalone, deckhouse := render(t, ""), render(t, "internal: {namespace: d8-latchkey, accountNamespace: latchkey-accounts}")
+	for _, name := range []string{"d8:user-authz:", "d8:manage:", "d8:use:", "serviceaccount.latchkey.dev"} {
+		require.Empty(t, names(standalone, name))
+		require.NotEmpty(t, names(deckhouse, name))
 	}
 }

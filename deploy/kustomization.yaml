@@ -7,4 +7,4 @@ resources:
 images:
   - name: latchkey
     newName: ghcr.io/latchkey-dev/latchkey
-    newTag: v0.1.0
+    newTag: v0.2.0

@@ -26,10 +26,10 @@ rules:
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
-  # Joining nodes.
+  # Joining nodes. Latchkey creates a request only as a dry run, to see its policy deny it.
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, create]
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests/approval]
     verbs: [patch]
@@ -37,9 +37,6 @@ rules:
     resources: [signers]
     resourceNames: [kubernetes.io/kube-apiserver-client-kubelet]
     verbs: [approve]
-  - apiGroups: [authorization.k8s.io]
-    resources: [subjectaccessreviews]
-    verbs: [create]
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get]
@@ -83,7 +80,7 @@ rules:
     verbs: [get, list, watch, create]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [clusteraccess.latchkey.dev, clusterinvitation.latchkey.dev]
+    resourceNames: [clusteraccess.latchkey.dev, clusterinvitation.latchkey.dev, certificatesigningrequest.latchkey.dev]
     verbs: [update, patch]
   # addon-operator watches each kind that it renders in all namespaces, and Helm waits for that.
   - apiGroups: [monitoring.coreos.com]

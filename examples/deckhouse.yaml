@@ -7,11 +7,3 @@ spec:
     # The REPO that the module was published to.
     repo: ghcr.io/latchkey-dev/modules
     scheme: HTTPS
----
-apiVersion: deckhouse.io/v1alpha1
-kind: ModuleConfig
-metadata:
-  name: latchkey
-spec:
-  enabled: true
-  source: latchkey

@@ -27,7 +27,6 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/internal/rotation"
-	"github.com/latchkey-dev/latchkey/internal/satoken"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
@@ -35,7 +34,7 @@ import (
 var ClusterAccess = hook.Hook{
 	Name: "cluster-access",
 	Bindings: slices.Concat(hook.ClusterBindings, hook.CredentialBindings(v1alpha1.CapabilityAccess), hook.AccountBindings(v1alpha1.CapabilityAccess),
-		[]hook.Watch{roles, clusterRoles, enforcement(access.Guarded), localAccesses}),
+		[]hook.Watch{roles, clusterRoles, hook.Guard(access.Guarded).Enforcement(), localAccesses}),
 	Handle: serveClusterAccess,
 }
 
@@ -97,9 +96,11 @@ func serveClusterAccess(ctx context.Context, in *hook.Input) error {
 
 	objects := hook.OldestFirst(localAccesses.All(in))
 	accesses := admit(ctx, in, v1alpha1.CapabilityAccess, objects, accounts.Ledgers)
-	plans := make([]account.Plan, len(accesses))
-	for i, a := range accesses {
-		plans[i] = a.Plan(run, record.Place{Namespace: in.Namespace, Name: naming.Unique("access-"+a.Source.Name, a.Source.String())})
+	plans, safety := make([]account.Plan, len(accesses)), in.AccountSafety(run.Now)
+	for i := range accesses {
+		a := &accesses[i]
+		a.Terms, a.Admitted = safety.Restrict(a.Terms, a.Admitted)
+		plans[i] = a.Plan(run, record.Place{Namespace: in.AccountNamespace, Name: naming.Unique("access-"+a.Source.Name, a.Source.String())})
 	}
 	var requests []credential.Request
 	known, address := sets.New(append(roles.All(in), clusterRoles.All(in)...)...), access.LocalAddress(in.Cluster())
@@ -109,7 +110,7 @@ func serveClusterAccess(ctx context.Context, in *hook.Input) error {
 		if missing := slices.IndexFunc(a.Spec.Grants, func(g v1alpha1.Grant) bool { return !known.Has(access.Role(g)) }); missing >= 0 {
 			a.MissingRole = access.RoleNotFound(a.Spec.Grants[missing])
 		}
-		requests = append(requests, a.Requests(run, satoken.Issuer{API: in.API, Account: result.Account}, address)...)
+		requests = append(requests, a.Requests(run, accounts.Issuer(result.Account), address)...)
 	}
 	access.Arbitrate(run, requests)
 	statuses := run.Reconcile(ctx, requests)
@@ -120,7 +121,7 @@ func serveClusterAccess(ctx context.Context, in *hook.Input) error {
 
 // admit returns what each object asks for and may have.
 func admit(ctx context.Context, in *hook.Input, capability v1alpha1.Capability, objects []clusterAccess, ledgers map[string]record.Ledger) []access.Access {
-	gate := access.Guarded.Gate(ctx, in.API, enforcement(access.Guarded).One(in))
+	gate := access.Guarded.Gate(ctx, in.API, hook.Guard(access.Guarded).Enforcement().One(in))
 	accesses, lifetimes := make([]access.Access, len(objects)), in.Settings.AccessPolicy()
 	for i, object := range objects {
 		a := access.Access{Capability: capability, Source: object.Source, Spec: object.Spec, Terms: object.Request(lifetimes)}

@@ -1,24 +1,34 @@
 package hooks
 
 import (
-	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"slices"
+	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/latchkey-dev/latchkey/internal/bootstrap"
 	"github.com/latchkey-dev/latchkey/internal/hook"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
 // Discovery writes the values that the templates need.
 var Discovery = hook.Hook{
 	Name:     "discovery",
-	Bindings: slices.Concat(hook.ClusterBindings, monitoringBindings(), []hook.Watch{nodeGroups}),
+	Bindings: slices.Concat(hook.ClusterBindings, monitoringBindings(), []hook.Watch{policies, policyBindings}),
 	When:     hook.BeforeHelm,
 	Handle:   discover,
 }
+
+var (
+	policies       = hook.Binding[string]{Name: "policies", Kind: kube.Policy, Labels: hook.Labelled("module", hook.Module), Filter: hook.Name}
+	policyBindings = hook.Binding[string]{Name: "policy-bindings", Kind: kube.PolicyBinding, Labels: policies.Labels, Filter: hook.Name}
+)
 
 // monitoring has the kinds in which the templates can render alerts and the dashboard.
 var monitoring = []kube.Foreign{
@@ -49,21 +59,20 @@ type clusterValue struct {
 	CAHashes []string `json:"caHashes"`
 }
 
-func discover(_ context.Context, in *hook.Input) error {
+func discover(ctx context.Context, in *hook.Input) error {
 	if err := in.Settings.Check(); err != nil {
 		in.Log.Error(err.Error())
 	}
-	// Read as Helm will, so that a mistake in another setting costs no reader its rights.
-	readers := in.Values.Get("latchkey.nodeTokens.readers").Map()
-	// Only groups with readers, or every new group would start a Helm run.
-	groups := []nodeGroupValue{}
-	for _, group := range nodeGroups.All(in) {
-		if len(readers[group.Name].Array()) > 0 {
-			groups = append(groups, nodeGroupValue{group.Name, bootstrap.Credential(group.Source, in.Namespace).Secret.Name})
-		}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	self := &authenticationv1.SelfSubjectReview{}
+	if err := in.API.Create(ctx, self); err != nil {
+		return fmt.Errorf("ask the API server who Latchkey is: %w", err)
 	}
-	slices.SortFunc(groups, func(a, b nodeGroupValue) int { return cmp.Compare(a.Name, b.Name) })
-	in.Values.Set("latchkey.internal.nodeGroups", groups)
+	in.Values.Set("latchkey.internal.user", self.Status.UserInfo.Username)
+	in.Values.Set("latchkey.internal.nodeGroups", groupsWithReaders(in))
+	// No template reads this. A change starts the Helm run that puts a deleted policy back.
+	in.Values.Set("latchkey.internal.policies", len(policies.All(in))+len(policyBindings.All(in)))
 
 	apis := []string{}
 	for _, kind := range monitoring {
@@ -73,8 +82,22 @@ func discover(_ context.Context, in *hook.Input) error {
 	}
 	in.Values.Set("latchkey.internal.apis", apis)
 	in.Values.Set("latchkey.internal.namespace", in.Namespace)
+	in.Values.Set("latchkey.internal.accountNamespace", in.AccountNamespace)
 
 	endpoint, _ := in.Cluster().Endpoint()
 	in.Values.Set("latchkey.internal.cluster", clusterValue{endpoint.Server, endpoint.CA.Hashes()})
 	return nil
+}
+
+// groupsWithReaders goes by the settings alone, so that no Helm run depends on the NodeGroup kind.
+func groupsWithReaders(in *hook.Input) []nodeGroupValue {
+	// Read as Helm will, so that a mistake in another setting costs no reader its rights.
+	readers := in.Values.Get("latchkey.nodeTokens.readers").Map()
+	groups := []nodeGroupValue{}
+	for _, name := range slices.Sorted(maps.Keys(readers)) {
+		if len(readers[name].Array()) > 0 && len(validation.IsDNS1123Subdomain(name)) == 0 {
+			groups = append(groups, nodeGroupValue{name, bootstrap.Credential(record.Source{Name: name}, in.Namespace).Secret.Name})
+		}
+	}
+	return groups
 }

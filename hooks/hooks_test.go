@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/testing/harness"
 )
 
@@ -23,7 +24,8 @@ metadata:
   name: a
   annotations: {kubectl.kubernetes.io/last-applied-configuration: SECRET, latchkey.dev/rotate: kept}
 spec: {clientRandom: SECRET}
-data: {token: %s, token-secret: %s, value: %s, values: %s, kubeconfig: %s, regCode: %s, certificate: %s, salt: %s, ca.crt: %s}`
+data: {token: %s, token-secret: %s, value: %s, values: %s, kubeconfig: %s, regCode: %s, certificate: %s, salt: %s, ca.crt: %s,
+  bootstrap.sh: %s, cloud-config: %s}`
 	object := &unstructured.Unstructured{}
 	require.NoError(t, yaml.Unmarshal([]byte(strings.ReplaceAll(laden, "%s", encoded)), object))
 
@@ -42,4 +44,18 @@ data: {token: %s, token-secret: %s, value: %s, values: %s, kubeconfig: %s, regCo
 		}
 	}
 	require.Positive(t, checked)
+}
+
+// A binding to a kind that is not served would keep the host itself from becoming ready.
+func TestEveryForeignKindIsOptional(t *testing.T) {
+	for _, h := range All {
+		for _, watch := range h.Bindings {
+			spec := watch.Spec()
+			require.True(t, spec.Optional != nil || kube.Scheme.Recognizes(spec.Kind), "%s binds %s", h.Name, spec.Kind)
+		}
+	}
+}
+
+func TestMetricGroupsHaveTheModulesPrefix(t *testing.T) {
+	require.Equal(t, []string{"latchkey-node-tokens"}, nodes(t, worker("")).Run().MetricGroups())
 }

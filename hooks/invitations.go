@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -26,7 +25,7 @@ import (
 var Invitations = hook.Hook{
 	Name: "invitations",
 	Bindings: slices.Concat(hook.ClusterBindings, hook.CredentialBindings(v1alpha1.CapabilityInvitation), hook.AccountBindings(v1alpha1.CapabilityInvitation),
-		guests.Bindings(), []hook.Watch{namespaces, enforcement(invitation.Guarded), invitations}),
+		guests.Bindings(), []hook.Watch{namespaces, hook.Guard(invitation.Guarded).Enforcement(), invitations}),
 	Handle: serveInvitations,
 }
 
@@ -34,7 +33,7 @@ var (
 	invitations = hook.Binding[invite]{
 		Name: "invitations", Kind: v1alpha1.GroupVersion.WithKind(invitation.Guarded.Kind), Reads: hook.Version + ", .spec, .status", Filter: filterInvitation,
 	}
-	namespaces = hook.Binding[string]{Name: "namespaces", Kind: corev1.SchemeGroupVersion.WithKind("Namespace"), Filter: hook.Name}
+	namespaces = hook.Binding[string]{Name: "namespaces", Kind: kube.Namespace, Filter: hook.Name}
 
 	guests = hook.Optional[invitation.Guest]{Kind: kube.ClusterRegistration, Binding: hook.Binding[invitation.Guest]{
 		Name: "cluster-registrations", Labels: hook.Labelled(invitation.LabelTokenName, ""), Filter: invitation.GuestOf,
@@ -71,14 +70,14 @@ func serveInvitations(ctx context.Context, in *hook.Input) error {
 	accounts.Exists = invitations.Exists(in.API)
 	run.Wanted = func(ctx context.Context, id record.ID) (bool, error) { return accounts.Exists(ctx, id.Source) }
 
-	all := admitInvitations(ctx, in, fleet, accounts.Ledgers)
+	all := admitInvitations(ctx, in, fleet, accounts)
 	plans, requests := make([]account.Plan, len(all)), make([]credential.Request, len(all))
 	for i, one := range all {
-		plans[i] = one.Plan(run)
+		plans[i] = one.Plan(run, in.AccountNamespace)
 	}
 	for i, result := range accounts.Reconcile(ctx, plans) {
 		all[i].Account = result
-		requests[i] = all[i].Request(run)
+		requests[i] = all[i].Request(run, accounts.Issuer(result.Account))
 	}
 	statuses := run.Reconcile(ctx, requests)
 	in.Report(run.Now, statuses)
@@ -104,16 +103,17 @@ func findFleet(ctx context.Context, in *hook.Input) (*invitation.Fleet, error) {
 	return fleet, err
 }
 
-func admitInvitations(ctx context.Context, in *hook.Input, fleet *invitation.Fleet, ledgers map[string]record.Ledger) (all []invitation.Invitation) {
-	gate := invitation.Guarded.Gate(ctx, in.API, enforcement(invitation.Guarded).One(in))
-	lifetimes, quota := in.Settings.InvitationPolicy(), in.Quota()
+func admitInvitations(ctx context.Context, in *hook.Input, fleet *invitation.Fleet, accounts account.Local) (all []invitation.Invitation) {
+	gate := invitation.Guarded.Gate(ctx, in.API, hook.Guard(invitation.Guarded).Enforcement().One(in))
+	lifetimes, quota, safety := in.Settings.InvitationPolicy(), in.Quota(), in.AccountSafety(accounts.Now)
 	for _, object := range hook.OldestFirst(invitations.All(in)) {
-		admitted, refused := gate.Admit(object.Candidate, ledgers[object.Source.String()].Admitted)
+		admitted, refused := gate.Admit(object.Candidate, accounts.Ledgers[object.Source.String()].Admitted)
 		if excess := quota.Take(object.Source); excess != nil {
 			admitted, refused = "", excess
 		}
 		terms := object.Request(lifetimes)
 		terms.Hold = cmp.Or(refused, terms.Hold)
+		terms, admitted = safety.Restrict(terms, admitted)
 		all = append(all, fleet.Invite(object.Source, object.Stored, terms, admitted))
 	}
 	return all

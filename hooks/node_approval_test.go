@@ -5,6 +5,7 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509/pkix"
+	"fmt"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 
+	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/testing/harness"
 )
 
@@ -33,7 +35,7 @@ func kubeletRequest(t *testing.T, h *harness.Harness, name string) *csr {
 	return &csr{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: certificatesv1.CertificateSigningRequestSpec{
 		SignerName: certificatesv1.KubeAPIServerClientKubeletSignerName,
 		Username:   "system:bootstrap:" + token(joinWorker(h))[:6],
-		Groups:     []string{"system:bootstrappers:latchkey"},
+		Groups:     []string{"system:bootstrappers:latchkey", "system:bootstrappers:latchkey:worker"},
 		Usages:     []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth},
 		Request:    certificateRequest(t, "system:node:new", "system:nodes"),
 	}}
@@ -54,6 +56,7 @@ func TestApproval(t *testing.T) {
 	}{
 		{name: "a new node", want: "Approved NewNode"},
 		{name: "under Manual", settings: "nodeTokens: {approval: Manual}", want: "undecided"},
+		{name: "under Always", settings: "nodeTokens: {approval: Always}", want: "undecided"},
 		{name: "under invalid settings", settings: "nodeTokens: {approval: Never}", want: "undecided"},
 		{name: "an existing node", want: "Denied NodeExists", change: func(s *csrSpec) {
 			s.Request = certificateRequest(t, "system:node:old", "system:nodes")
@@ -74,7 +77,10 @@ func TestApproval(t *testing.T) {
 			s.SignerName = certificatesv1.KubeAPIServerClientSignerName
 		}},
 		{name: "someone else's token", want: "undecided", change: func(s *csrSpec) {
-			s.Username = "system:bootstrap:abcdef"
+			s.Username, s.Groups = "system:bootstrap:abcdef", []string{"system:bootstrappers"}
+		}},
+		{name: "someone else's token with Latchkey's group", want: "Denied TokenNotLive", change: func(s *csrSpec) {
+			s.Username, s.Groups = "system:bootstrap:abcdef", s.Groups[:1]
 		}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -100,4 +106,90 @@ func TestAnApprovalHoldsTheNameForTenMinutes(t *testing.T) {
 	require.Equal(t, "Denied NodeClaimed", verdict(h.After(10*time.Minute-time.Second).Run(), "c"))
 	h.Put(kubeletRequest(t, h, "d"))
 	require.Equal(t, "Approved NewNode", verdict(h.After(time.Second).Run(), "d"))
+}
+
+// Only the approval hook runs, so each token still exists and logs in.
+func TestATokenThatIsDueToBeRevokedGetsNoCertificate(t *testing.T) {
+	for name, change := range map[string]func(*harness.Harness){
+		"revoked":             func(h *harness.Harness) { h.Apply(worker("latchkey.dev/revoke: '1'")) },
+		"suspended":           func(h *harness.Harness) { h.Apply(worker("latchkey.dev/suspend: 'true'")) },
+		"opted out":           func(h *harness.Harness) { h.Apply(worker("latchkey.dev/node-token: 'false'")) },
+		"given a shorter ttl": func(h *harness.Harness) { h.Apply(worker("latchkey.dev/ttl: 1h")) },
+		"its group replaced":  func(h *harness.Harness) { h.Remove(worker("")); h.Apply(worker("")) },
+		"its Secret deleted":  func(h *harness.Harness) { h.Delete(joinWorker(h)) },
+		"its record deleted":  func(h *harness.Harness) { h.Delete(&h.Secrets(record.Type)[0]) },
+		"disabled":            func(h *harness.Harness) { h.Settings("nodeTokens: {enabled: false, approval: Always}") },
+		"revoked under Manual": func(h *harness.Harness) {
+			h.Settings("nodeTokens: {approval: Manual}").Apply(worker("latchkey.dev/revoke: '1'"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := nodes(t, worker("")).Run().Use(NodeApproval)
+			held := token(joinWorker(h))
+			h.Put(kubeletRequest(t, h, "a"))
+			change(h)
+			require.Equal(t, "Denied TokenNotLive", verdict(h.Run(), "a"))
+			require.True(t, h.LogsIn(held))
+			require.Contains(t, h.Warnings("worker"), "TokenNotLive: request a of token "+held[:6]+" was denied")
+		})
+	}
+}
+
+func TestATokenGetsCertificatesUntilItExpires(t *testing.T) {
+	for age, want := range map[time.Duration]string{4*time.Hour - time.Second: "Approved NewNode", 4 * time.Hour: "Denied TokenNotLive"} {
+		h := nodes(t, worker("")).Run()
+		h.Put(kubeletRequest(t, h, "a"))
+		h.After(age).Run()
+		require.Equal(t, want, verdict(h.Use(NodeApproval).Run(), "a"))
+	}
+}
+
+// flood makes requests for as many names with the group's token.
+func flood(t *testing.T, h *harness.Harness, prefix string, count int) {
+	for i := range count {
+		request := kubeletRequest(t, h, fmt.Sprintf("%s%03d", prefix, i))
+		request.Spec.Request = certificateRequest(t, "system:node:"+request.Name, "system:nodes")
+		h.Put(request)
+	}
+}
+
+func verdicts(h *harness.Harness) map[string]int {
+	var list certificatesv1.CertificateSigningRequestList
+	h.List(&list)
+	counts := map[string]int{}
+	for _, request := range list.Items {
+		counts[verdict(h, request.Name)]++
+	}
+	return counts
+}
+
+func TestAFloodsExcessIsDeniedAndReportedOnceAndRevokesNothing(t *testing.T) {
+	h := nodes(t, worker("")).Run().Use(NodeApproval)
+	flood(t, h, "a", 200)
+	require.Equal(t, map[string]int{"Approved NewNode": 200}, verdicts(h.Settle()))
+	require.Empty(t, h.Warnings("worker"))
+
+	flood(t, h, "b", 30)
+	require.Equal(t, 30, verdicts(h.After(time.Minute - time.Second).Settle())["Denied TooManyRequests"])
+	require.Regexp(t, `^TooManyRequests: requests of token \w+ were denied: .*\n$`, h.Warnings("worker"))
+
+	flood(t, h, "c", 1)
+	require.Equal(t, "Approved NewNode", verdict(h.After(time.Second).Run(), "c000"))
+	require.True(t, h.Use(NodeTokens).Run().LogsIn(token(joinWorker(h))))
+	require.Equal(t, "Created", why(joinWorker(h)))
+}
+
+func TestUnderManualOnlyAFloodsExcessIsDenied(t *testing.T) {
+	h := nodes(t, worker("")).Settings("nodeTokens: {approval: Manual}").Run().Use(NodeApproval)
+	flood(t, h, "a", 201)
+	require.Equal(t, map[string]int{"undecided": 200, "Denied TooManyRequests": 1}, verdicts(h.Settle()))
+	require.Equal(t, "Denied TooManyRequests", verdict(h, "a200"))
+}
+
+func TestAnotherTokenIsNotCountedWithAFlood(t *testing.T) {
+	h := nodes(t, worker("")).Run()
+	flood(t, h, "a", 250)
+	h.Apply(worker("latchkey.dev/rotate: '1'"))
+	flood(t, h.After(time.Second).Run(), "z", 1)
+	require.Equal(t, "Approved NewNode", verdict(h.Use(NodeApproval).Settle(), "z000"))
 }

@@ -5,34 +5,38 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/approval"
 	"github.com/latchkey-dev/latchkey/internal/bootstrap"
-	"github.com/latchkey-dev/latchkey/internal/cluster"
 	"github.com/latchkey-dev/latchkey/internal/credential"
 	"github.com/latchkey-dev/latchkey/internal/hook"
 	"github.com/latchkey-dev/latchkey/internal/join"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/naming"
+	"github.com/latchkey-dev/latchkey/internal/nodemanager"
 	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
-	"github.com/latchkey-dev/latchkey/internal/secret"
+	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
 // NodeTokens keeps a bootstrap token and a join Secret for each NodeGroup.
 var NodeTokens = hook.Hook{
 	Name: "node-tokens",
 	Bindings: slices.Concat(hook.ClusterBindings, hook.CredentialBindings(v1alpha1.CapabilityNode),
-		[]hook.Watch{joinRights, bootstrapTokens, nodeGroups}),
+		joinGuard.Bindings(), []hook.Watch{joinRights, joinScripts, bootstrapTokens}, nodeGroups.Bindings()),
 	Handle: serveNodeTokens,
 }
 
 var (
-	nodeGroups = hook.Binding[nodeGroup]{Name: "node-groups", Kind: kube.NodeGroup, Reads: ".spec.nodeType, .spec.nodeTemplate", Filter: filterNodeGroup}
+	nodeGroups = hook.Optional[nodeGroup]{Kind: kube.NodeGroup, Binding: hook.Binding[nodeGroup]{
+		Name: "node-groups", Reads: ".spec.nodeType, .spec.nodeTemplate", Filter: filterNodeGroup,
+	}}
 
 	bootstrapTokens = hook.Binding[bootstrap.Sighting]{
 		Name: "bootstrap-tokens", Kind: kube.Secret, Namespace: metav1.NamespaceSystem,
@@ -48,6 +52,7 @@ var (
 		Name: "join-rights", Kind: kube.RBAC("RoleBinding"),
 		Namespace: metav1.NamespaceSystem, Named: "d8:latchkey:node-join", Filter: hook.Name,
 	}
+	joinGuard = hook.Guard(approval.Guarded)
 )
 
 type nodeGroup struct {
@@ -79,14 +84,27 @@ func serveNodeTokens(ctx context.Context, in *hook.Input) error {
 	if err != nil {
 		return err
 	}
+	groups, err := nodeGroups.All(ctx, in)
+	if err != nil {
+		return err
+	}
 	tokens := bootstrapTokens.All(in)
 	run.Revoke = bootstrap.Issuer{API: in.API}.Revoke
 	run.Suspect = bootstrap.Suspect(tokens)
 	run.Wanted = func(ctx context.Context, id record.ID) (bool, error) {
-		return nodeGroups.Exists(in.API)(ctx, id.Source)
+		_, found, err := nodeGroups.Live(ctx, in, "", id.Source.Name)
+		return found, err
 	}
 
-	requests := nodeRequests(in, bootstrap.Signed(run, tokens))
+	requests, err := nodeRequests(ctx, in, run, hook.OldestFirst(groups))
+	if err != nil {
+		return err
+	}
+	if in.NodeManager {
+		renderForNodeManager(ctx, in, run, requests)
+	} else {
+		renderForKubeadm(in, requests, groups, bootstrap.Signed(run, tokens))
+	}
 	bootstrap.Limit(run, requests)
 	expired, strays := bootstrap.Sweep(run, tokens)
 	in.Report(run.Now, run.Reconcile(ctx, requests, strays...))
@@ -97,37 +115,48 @@ func serveNodeTokens(ctx context.Context, in *hook.Input) error {
 	return nil
 }
 
-func nodeRequests(in *hook.Input, signed func(context.Context, secret.Value) bool) []credential.Request {
-	sources := in.Cluster()
-	endpoint, hold := sources.Endpoint()
+// request is a group's credential, apart from how it is published.
+func (g nodeGroup) request(in *hook.Input, run *credential.Run, lifetimes settings.Policy) credential.Request {
+	extra := in.Settings.NodeTokens.ExtraGroups
+	if in.NodeManager {
+		extra = append(slices.Clone(extra), nodemanager.JoinGroup)
+	}
+	issuer := bootstrap.Issuer{API: in.API, Events: run.Events, Groups: bootstrap.Groups(g.Name, extra)}
+	req := credential.Request{
+		ID:      bootstrap.Credential(g.Source, in.Namespace),
+		Request: g.Request(lifetimes),
+		Issuer:  issuer,
+		Labels:  map[string]string{v1alpha1.LabelNodeGroup: naming.Label(g.Name)},
+	}
+	if in.Settings.Problem == nil {
+		req.Identity = naming.Digest(issuer.Groups...)
+	}
+	return req
+}
+
+func nodeRequests(ctx context.Context, in *hook.Input, run *credential.Run, groups []nodeGroup) ([]credential.Request, error) {
+	lifetimes := in.Settings.NodePolicy()
+	var unguardable *reason.Problem
+	if len(groups) > 0 && lifetimes.Disabled == nil && in.Settings.Problem == nil && in.Settings.NodeTokens.Approval != settings.Always {
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		version, err := in.API.Version(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("read the API server's version: %w", err)
+		}
+		unguardable = bootstrap.Unguardable(version)
+	}
+	_, hold := in.Cluster().Endpoint()
 	if joinRights.One(in) == "" {
 		hold = cmp.Or(hold, reason.Pending.Because("waiting for Helm to create RoleBinding kube-system/%s, which a join needs", joinRights.Named))
 	}
-	// kubeadm checks the CA in cluster-info against the hashes that it is given.
-	advertised, _ := cluster.ParseBundle(sources.Info.CA)
-	discoverable := endpoint.CA.Overlaps(advertised)
-	if !discoverable {
-		signed = func(context.Context, secret.Value) bool { return false }
-	}
-	shared := naming.Digest(endpoint.Digest(), fmt.Sprint(discoverable))
+	hold = cmp.Or(hold, joinGuard.Hold(in, run.Now))
 
-	groups, lifetimes := hook.OldestFirst(nodeGroups.All(in)), in.Settings.NodePolicy()
 	requests := make([]credential.Request, len(groups))
 	for i, group := range groups {
-		issuer := bootstrap.Issuer{API: in.API, Groups: bootstrap.Groups(group.Name, in.Settings.NodeTokens.ExtraGroups)}
-		req := credential.Request{
-			ID:      bootstrap.Credential(group.Source, in.Namespace),
-			Request: group.Request(lifetimes),
-			Issuer:  issuer,
-			Format:  join.Format{Endpoint: endpoint, Node: group.Node, Signed: signed},
-			Labels:  map[string]string{v1alpha1.LabelNodeGroup: naming.Label(group.Name)},
-		}
-		req.Hold = cmp.Or(req.Hold, hold)
-		req.Content = naming.Digest(shared, group.Node.String())
-		if in.Settings.Problem == nil {
-			req.Identity = naming.Digest(issuer.Groups...)
-		}
+		req := group.request(in, run, lifetimes)
+		req.Stop, req.Hold = cmp.Or(req.Stop, unguardable), cmp.Or(req.Hold, hold)
 		requests[i] = req
 	}
-	return requests
+	return requests, nil
 }

@@ -16,6 +16,10 @@ import (
 
 const joinRBAC = `{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: "d8:latchkey:node-join", namespace: kube-system}}`
 
+const joinPolicy = "certificatesigningrequest.latchkey.dev"
+
+var nodeGroupCRD = servedCRD("nodegroups.deckhouse.io", "v1")
+
 func group(name, nodeType, annotations string) string {
 	return fmt.Sprintf(`{apiVersion: deckhouse.io/v1, kind: NodeGroup, metadata: {name: %s, annotations: {%s}}, spec: {nodeType: %s}}`, name, annotations, nodeType)
 }
@@ -23,10 +27,12 @@ func group(name, nodeType, annotations string) string {
 func worker(annotations string) string { return group("worker", "Static", annotations) }
 
 func nodes(t *testing.T, state ...string) *harness.Harness {
-	return harness.New(t, NodeTokens, append(state, rootCA(testCA()), endpoints, joinRBAC)...)
+	return harness.New(t, NodeTokens, append(state, rootCA(testCA()), endpoints, joinRBAC, nodeGroupCRD, inForce(joinPolicy))...)
 }
 
-func joinWorker(h *harness.Harness) *corev1.Secret { return h.Secret("latchkey", "join-worker") }
+func joinWorker(h *harness.Harness) *corev1.Secret {
+	return h.Secret(h.Platform.Namespace, "join-worker")
+}
 
 func TestANewGroupGetsATokenAndAJoinSecret(t *testing.T) {
 	h := nodes(t, worker("")).Settings("nodeTokens: {extraGroups: ['system:bootstrappers:extra']}").Run()
@@ -125,11 +131,88 @@ func TestTenTokensMayOverlap(t *testing.T) {
 	require.NotNil(t, joinWorker(nodes(t, worker("latchkey.dev/renew-before: 213m")).Run()))
 }
 
-func TestNoTokenIsIssuedBeforeItsRights(t *testing.T) {
-	h := harness.New(t, NodeTokens, worker(""), rootCA(testCA()), endpoints).Run()
-	require.Nil(t, joinWorker(h))
-	h.Apply(joinRBAC)
-	require.NotNil(t, joinWorker(h.Run()))
+func TestNoTokenIsIssuedBeforeItsRightsAndItsPolicy(t *testing.T) {
+	for _, needed := range append(strings.Split(inForce(joinPolicy), "\n---\n"), joinRBAC) {
+		h := nodes(t, worker(""))
+		h.Remove(needed)
+		require.Nil(t, joinWorker(h.Run()), needed)
+		h.Apply(needed)
+		require.NotNil(t, joinWorker(h.Run()), needed)
+	}
+}
+
+func TestNoTokenIsIssuedUntilEveryAPIServerHasThePolicy(t *testing.T) {
+	h := nodes(t, worker(""))
+	h.Apply(enforcedSince(joinPolicy, "2030-01-01T12:00:01Z"))
+	require.Nil(t, joinWorker(h.Run()))
+	require.NotNil(t, joinWorker(h.After(time.Second).Run()))
+}
+
+func TestADistributionThatSignsWithoutARequestGetsTokensOnlyUnderAlways(t *testing.T) {
+	for _, version := range []string{"v1.33.1+k3s1", "v1.32.4+rke2r1"} {
+		h := nodes(t, worker("")).Run()
+		earlier := token(joinWorker(h))
+		h.Version = version
+		require.Regexp(t, "CannotGuardJoins: (k3s|rke2) signs .* set nodeTokens.approval to Always", h.Run().Warnings("worker"))
+		require.False(t, h.LogsIn(earlier))
+		require.Empty(t, h.Settings("nodeTokens: {approval: Manual}").Run().Secrets(corev1.SecretTypeBootstrapToken))
+		require.True(t, h.LogsIn(token(joinWorker(h.Settings("nodeTokens: {approval: Always}").Run()))))
+	}
+}
+
+func TestTheNodeGroupKindMayComeAndGo(t *testing.T) {
+	h := nodes(t, worker(""))
+	h.Remove(nodeGroupCRD)
+	require.Empty(t, h.Run().Writes)
+
+	h.Apply(nodeGroupCRD)
+	held := token(joinWorker(h.Run()))
+	require.True(t, h.LogsIn(held))
+
+	h.Remove(nodeGroupCRD)
+	require.Nil(t, joinWorker(h.Run()))
+	require.False(t, h.LogsIn(held))
+}
+
+// rotated returns the tokens of a group that was rotated this often, oldest first.
+func rotated(h *harness.Harness, times int) []string {
+	held := []string{token(joinWorker(h))}
+	for i := range times {
+		h.Apply(worker(fmt.Sprintf("latchkey.dev/rotate: '%d'", i)))
+		held = append(held, token(joinWorker(h.After(time.Second).Run())))
+	}
+	return held
+}
+
+func TestRotatingRetiresTheOldestPastTenTokens(t *testing.T) {
+	for times, retired := range map[int]int{9: 0, 10: 1, 20: 11} {
+		h := nodes(t, worker("")).Run()
+		for i, held := range rotated(h, times) {
+			require.Equal(t, i >= retired, h.LogsIn(held), "token %d after %d rotations", i, times)
+		}
+		require.Len(t, h.Secrets(corev1.SecretTypeBootstrapToken), 10)
+	}
+}
+
+func TestARotationWaitsForTheOldestTokenToGo(t *testing.T) {
+	h := nodes(t, worker("")).Run()
+	held := rotated(h, 9)
+	h.Refuse = forbid("delete")
+	h.Apply(worker("latchkey.dev/rotate: more"))
+	require.Contains(t, h.Settle().Warnings("worker"), "to make room for the next")
+	require.Len(t, h.Secrets(corev1.SecretTypeBootstrapToken), 10)
+
+	h.Refuse = nil
+	h.Apply(worker("latchkey.dev/revoke: '1'"))
+	h.Run()
+	require.False(t, slices.ContainsFunc(held, h.LogsIn))
+}
+
+func TestRotationsThatAreNeverPublishedDoNotRetireThePublishedToken(t *testing.T) {
+	h := nodes(t, worker("")).Run()
+	h.Refuse = timeOutPublishing
+	require.True(t, h.LogsIn(rotated(h, 20)[20]))
+	require.Len(t, h.Secrets(corev1.SecretTypeBootstrapToken), 10)
 }
 
 func TestALongGroupNameIsCut(t *testing.T) {

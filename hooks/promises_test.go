@@ -29,6 +29,9 @@ var subjects = []subject{
 	{"vm", mesh, vm, record.Place{Namespace: "apps", Name: "vm-token"}, joinsMesh},
 	{"ci", accesses, ci, record.Place{Namespace: "ci", Name: "deploy"}, (*harness.Harness).LogsIn},
 	{"edge", fleet, edge, record.Place{Namespace: "fleet", Name: "edge"}, (*harness.Harness).LogsIn},
+	// In Deckhouse these two have their accounts apart from their records.
+	{"ci", deckhouseAccesses, ci, record.Place{Namespace: "ci", Name: "deploy"}, (*harness.Harness).LogsIn},
+	{"edge", deckhouseFleet, edge, record.Place{Namespace: "fleet", Name: "edge"}, (*harness.Harness).LogsIn},
 }
 
 func (s subject) published(h *harness.Harness) *corev1.Secret {

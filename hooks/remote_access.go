@@ -25,7 +25,7 @@ import (
 var RemoteAccess = hook.Hook{
 	Name: "remote-access",
 	Bindings: append(hook.CredentialBindings(v1alpha1.CapabilityRemote),
-		hook.Ledgers(v1alpha1.CapabilityRemote), enforcement(access.Guarded), remoteAccesses),
+		hook.Ledgers(v1alpha1.CapabilityRemote), hook.Guard(access.Guarded).Enforcement(), remoteAccesses),
 	Handle: serveRemoteAccess,
 }
 

@@ -32,7 +32,7 @@ properties:
       externalURL:
         description: >-
           The API server's https URL. If empty, it is taken from `kube-public/cluster-info`,
-          else from the `kubernetes` EndpointSlice.
+          else from what Deckhouse publishes for its nodes, else from the `kubernetes` EndpointSlice.
         type: string
         default: ""
         pattern: &url '^\s*(https://\S+)?\s*$'
@@ -72,7 +72,7 @@ properties:
       approval:
         description: >-
           Who approves a joining kubelet's certificate. With `NewNodesOnly` Latchkey does, unless the node exists.
-          With `Always` kube-controller-manager does, for any name. With `Manual` you do.
+          With `Always` any approver may, for any name. With `Manual` a person does, which Deckhouse cannot have.
         type: string
         default: NewNodesOnly
         enum: [NewNodesOnly, Always, Manual]

@@ -11,6 +11,18 @@ properties:
         description: The module's namespace. Under Deckhouse it is not the release's.
         type: string
         default: latchkey
+      accountNamespace:
+        description: The namespace of the accounts. Under Deckhouse it is not the module's.
+        type: string
+        default: latchkey
+      user:
+        description: The name with which the hooks log in.
+        type: string
+        default: ""
+      policies:
+        description: How many of the module's admission policies and their bindings exist.
+        type: integer
+        default: 0
       apis:
         description: The monitoring kinds that are served, as group/version/Kind.
         type: array
@@ -18,7 +30,7 @@ properties:
         items:
           type: string
       nodeGroups:
-        description: The NodeGroups that have both a token and readers.
+        description: The NodeGroups that the settings give readers.
         type: array
         default: []
         items:

@@ -13,9 +13,14 @@ subjects:
     name: system:bootstrappers:latchkey
 {{- end -}}
 
+{{- /* Deckhouse keeps its releases in a namespace of its own. This is empty on any other host. */ -}}
+{{- define "latchkey.inDeckhouse" -}}
+{{- if ne .Values.latchkey.internal.namespace .Release.Namespace }}true{{ end -}}
+{{- end -}}
+
 {{- /*
-The start of the admission policy for a kind, up to its own validations. It
-outlives the module, so that nothing is made unchecked while that is disabled.
+The start of the admission policy for a kind, up to what it matches. It outlives
+the module, so that nothing is done unchecked while that is disabled.
 */ -}}
 {{- define "latchkey.policy" -}}
 ---
@@ -41,6 +46,17 @@ metadata:
   {{- include "latchkey.labels" . | nindent 2 }}
 spec:
   failurePolicy: Fail
+{{- end -}}
+
+{{- /* The first validation of every policy. */ -}}
+{{- define "latchkey.probe" -}}
+- expression: "request.operation != 'CREATE' || !object.metadata.?annotations[?'latchkey.dev/probe'].hasValue()"
+  message: the annotation latchkey.dev/probe is how Latchkey learns that this policy is in force
+{{- end -}}
+
+{{- /* The start of the policy for one of Latchkey's kinds, up to its own validations. */ -}}
+{{- define "latchkey.sourcePolicy" -}}
+{{ include "latchkey.policy" . }}
   matchConstraints:
     resourceRules:
       - apiGroups: [latchkey.dev]
@@ -54,6 +70,27 @@ spec:
         !(object.metadata.?annotations[?'latchkey.dev/admitted'].orValue('') in
         ['', oldObject.metadata.?annotations[?'latchkey.dev/admitted'].orValue('')])
   validations:
-    - expression: "!object.metadata.?annotations[?'latchkey.dev/probe'].hasValue()"
-      message: the annotation latchkey.dev/probe is how Latchkey learns that this policy is in force
+    {{- include "latchkey.probe" . | nindent 4 }}
+{{- end -}}
+
+{{- define "latchkey.viewRules" -}}
+rules:
+  - apiGroups: [latchkey.dev]
+    resources: [clusteraccesses, clusterinvitations, registrations]
+    verbs: [get, list, watch]
+{{- end -}}
+
+{{- define "latchkey.editRules" -}}
+rules:
+  - apiGroups: [latchkey.dev]
+    resources: [clusteraccesses, clusterinvitations]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [latchkey.dev]
+    resources: [registrations]
+    verbs: [get, list, watch]
+  # This is how kubectl latchkey finds the module.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies]
+    resourceNames: [clusteraccess.latchkey.dev]
+    verbs: [get]
 {{- end -}}

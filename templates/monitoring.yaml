@@ -1,5 +1,5 @@
 {{- $apis := .Values.latchkey.internal.apis }}
-{{- $inDeckhouse := ne .Values.latchkey.internal.namespace .Release.Namespace }}
+{{- $inDeckhouse := include "latchkey.inDeckhouse" . }}
 {{- if and $inDeckhouse (has "deckhouse.io/v1/CustomPrometheusRules" $apis) }}
 ---
 apiVersion: deckhouse.io/v1

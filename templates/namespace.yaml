@@ -2,7 +2,7 @@
 Deckhouse keeps its releases in a namespace of its own, and leaves this one to
 the module. It holds the records and the entrypoints, so it outlives the module.
 */ -}}
-{{- if ne .Values.latchkey.internal.namespace .Release.Namespace }}
+{{- if include "latchkey.inDeckhouse" . }}
 ---
 apiVersion: v1
 kind: Namespace

@@ -14,6 +14,8 @@ const (
 	LabelRecord = "latchkey.dev/record"
 	// LabelAccount is on ledgers, and on the accounts and RBAC that they list. Its value is a Capability.
 	LabelAccount = "latchkey.dev/account"
+	// LabelAnchor is on the Secrets that stand in for records beside the accounts. Its value is a Capability.
+	LabelAnchor = "latchkey.dev/anchor"
 	// LabelNodeGroup is on bootstrap tokens and join Secrets.
 	LabelNodeGroup = "latchkey.dev/node-group"
 	// LabelWorkloadGroup is on the Secrets of workload tokens.

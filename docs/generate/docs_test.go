@@ -62,3 +62,12 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 		}
 	}
 }
+
+// Deckhouse's linter asks for that.
+func TestEveryCodeFenceNamesItsLanguage(t *testing.T) {
+	pages, err := filepath.Glob("../*.md")
+	require.NoError(t, err)
+	for _, page := range pages {
+		require.NotContains(t, captures("(?s)```(\\w*)\n.*?```", text(t, page)), "", page)
+	}
+}

@@ -11,16 +11,17 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/account"
 	"github.com/latchkey-dev/latchkey/internal/admission"
 	"github.com/latchkey-dev/latchkey/internal/naming"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
 // Guarded is ClusterAccess as a kind with an admission policy.
-var Guarded = admission.Guarded{Kind: "ClusterAccess", Probe: func(string) client.Object {
+var Guarded = admission.Guarded{Kind: "ClusterAccess", Probe: func(platform.Platform) (client.Object, error) {
 	return &v1alpha1.ClusterAccess{Spec: v1alpha1.ClusterAccessSpec{
 		Grants:  []v1alpha1.Grant{{ClusterRole: "probe"}},
 		Outputs: []v1alpha1.Output{{Namespace: "probe", Name: "probe"}},
-	}}
+	}}, nil
 }}
 
 // Role is the role that a grant binds.

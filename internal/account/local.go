@@ -11,6 +11,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/internal/rotation"
+	"github.com/latchkey-dev/latchkey/internal/satoken"
 )
 
 // Local is one pass over a capability's accounts in this cluster. As with
@@ -23,6 +24,17 @@ type Local struct {
 	Versions map[record.Ref]string
 	// Exists reads a source live.
 	Exists func(context.Context, record.Source) (bool, error)
+	// Anchors is set if the accounts are not in the module's namespace, and Anchored is their snapshot.
+	Anchors  *satoken.Anchors
+	Anchored []satoken.AnchorSighting
+}
+
+// Issuer makes an account's tokens.
+func (l Local) Issuer(account satoken.Account) credential.Issuer {
+	if l.Anchors != nil {
+		return l.Anchors.Issuer(account)
+	}
+	return satoken.Issuer{API: l.API, Account: account}
 }
 
 // Reconcile carries out the plans, and removes all that was made for any other source.
@@ -57,6 +69,9 @@ func (l Local) Reconcile(ctx context.Context, plans []Plan) []Result {
 				}
 			}})
 		}
+	}
+	if l.Anchors != nil {
+		jobs = append(jobs, l.Anchors.Sweep(l.Run, l.Anchored)...)
 	}
 	batch.RunBriefly(ctx, jobs)
 	return results

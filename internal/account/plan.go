@@ -75,9 +75,9 @@ func (b *Book) Apply(ctx context.Context, api client.Client, plan Plan, spared M
 		plan.Objects = slices.Concat(plan.Objects, more)
 	}
 	if plan.Admitted == "" {
-		plan.Objects = slices.DeleteFunc(slices.Clone(plan.Objects), func(o Object) bool {
-			return b.Find(o.Ref).Kind == "" || plan.Source.UID != b.Source.UID
-		})
+		// A binding that is listed must not be repaired to name an account that is not.
+		sameAccount := plan.Source.UID == b.Source.UID && b.Find(NewAccount(plan.Account).Ref).Kind != ""
+		plan.Objects = slices.DeleteFunc(slices.Clone(plan.Objects), func(o Object) bool { return !sameAccount || b.Find(o.Ref).Kind == "" })
 	}
 	unsure := (plan.Frozen || moreErr != nil) && len(plan.Objects) > 0 && !plan.Supersedes(b.Ledger)
 	unwanted := b.Remove(ctx, api, func(ref record.Ref) bool { return !plan.Wants(ref) && !spared(ref) && !unsure })

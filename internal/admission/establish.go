@@ -15,6 +15,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 )
 
 const (
@@ -26,14 +27,14 @@ const (
 
 // Establish waits until a policy denies a dry run, and records from when on
 // objects are known to have passed it. It does nothing if that is known.
-func (g Guarded) Establish(ctx context.Context, api kube.API, namespace string, policy Policy, known Enforcement) (Enforcement, error) {
+func (g Guarded) Establish(ctx context.Context, api kube.API, on platform.Platform, policy Policy, known Enforcement) (Enforcement, error) {
 	if known.Policy == policy {
 		return known, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	// The snapshot may lack the last run's write, and the time must not move on.
-	stored, err := kube.Find[corev1.ConfigMap](ctx, api, namespace, g.Name())
+	stored, err := kube.Find[corev1.ConfigMap](ctx, api, on.Namespace, g.Name())
 	if err != nil {
 		return Enforcement{}, err
 	}
@@ -43,12 +44,15 @@ func (g Guarded) Establish(ctx context.Context, api kube.API, namespace string, 
 		}
 	}
 
+	probe, err := g.Probe(on)
+	if err != nil {
+		return Enforcement{}, err
+	}
+	probe.SetGenerateName("probe-")
+	probe.SetAnnotations(map[string]string{annotationProbe: "true"})
 	var answer error
 	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 5*time.Second, true, func(ctx context.Context) (bool, error) {
-		probe := g.Probe(namespace)
-		probe.SetGenerateName("probe-")
-		probe.SetAnnotations(map[string]string{annotationProbe: "true"})
-		answer = api.Create(ctx, probe, client.DryRunAll)
+		answer = api.Create(ctx, probe.DeepCopyObject().(client.Object), client.DryRunAll)
 		return answer != nil && strings.Contains(answer.Error(), annotationProbe), nil
 	})
 	if err != nil {
@@ -63,10 +67,10 @@ func (g Guarded) Establish(ctx context.Context, api kube.API, namespace string, 
 	}
 
 	enforcement := Enforcement{Policy: policy, Since: now.Add(margin)}
-	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: g.Name()}}
+	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: on.Namespace, Name: g.Name()}}
 	_, err = controllerutil.CreateOrUpdate(ctx, api, config, func() error {
 		if config.UID != "" && config.Labels[v1alpha1.LabelManagedBy] != v1alpha1.ManagedBy {
-			return fmt.Errorf("ConfigMap %s/%s is not Latchkey's: delete it", namespace, config.Name)
+			return fmt.Errorf("ConfigMap %s/%s is not Latchkey's: delete it", on.Namespace, config.Name)
 		}
 		metav1.SetMetaDataLabel(&config.ObjectMeta, v1alpha1.LabelManagedBy, v1alpha1.ManagedBy)
 		config.Data = map[string]string{"policy": string(policy.UID), "binding": policy.Binding, "since": enforcement.Since.Format(time.RFC3339)}
@@ -78,6 +82,9 @@ func (g Guarded) Establish(ctx context.Context, api kube.API, namespace string, 
 // dropEarlyAdmissions removes the annotations that were set while the policy
 // had its UID but was not in force, when anyone could have.
 func (g Guarded) dropEarlyAdmissions(ctx context.Context, api kube.API, policy Policy) error {
+	if g.BuiltIn {
+		return nil
+	}
 	objects, err := kube.ListMetadata(ctx, api, v1alpha1.GroupVersion.WithKind(g.Kind))
 	if err != nil {
 		return err

@@ -18,18 +18,28 @@ import (
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/naming"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/reason"
 )
 
-// Guarded is one of Latchkey's kinds that has a policy.
+// Guarded is a kind on which Latchkey has a policy.
 type Guarded struct {
 	Kind string
+	// BuiltIn is true for a kind of Kubernetes' own, whose objects are never admitted one by one.
+	BuiltIn bool
+	// If, when set, picks the platforms that have the policy.
+	If func(platform.Platform) bool
 	// Probe returns a valid object, for a dry run.
-	Probe func(namespace string) client.Object
+	Probe func(platform.Platform) (client.Object, error)
 }
 
 // Name is that of the kind's policy, of its binding, and of the ConfigMap that says since when they are in force.
 func (g Guarded) Name() string { return strings.ToLower(g.Kind) + ".latchkey.dev" }
+
+// Awaited is the problem of whatever has to wait for the policy.
+func (g Guarded) Awaited() *reason.Problem {
+	return reason.Pending.Because("waiting for ValidatingAdmissionPolicy %s to be in force", g.Name())
+}
 
 // Policy identifies a policy with its binding. It is zero unless both exist.
 type Policy struct {
@@ -111,7 +121,7 @@ func (g Gate) Admit(object Candidate, admittedBefore string) (string, *reason.Pr
 	case object.Spec == admittedBefore:
 		return object.Spec, nil
 	case !g.inForce():
-		return "", reason.Pending.Because("waiting for ValidatingAdmissionPolicy %s to be in force", g.guarded.Name())
+		return "", g.guarded.Awaited()
 	case object.CreatedAt.After(g.enforcement.Since), object.Admitted == string(g.enforcement.UID):
 		return object.Spec, nil
 	default:

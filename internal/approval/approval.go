@@ -1,5 +1,5 @@
 // Package approval decides on the certificate requests that kubelets make with
-// Latchkey's tokens. It imports API types, and no client and no SDK.
+// Latchkey's tokens. It imports the client, and no SDK.
 package approval
 
 import (
@@ -21,6 +21,9 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/reason"
 )
 
+// Request is a request for a certificate.
+type Request = certificatesv1.CertificateSigningRequest
+
 // claimWindow is how long an approval holds a name for a Node that has yet to register.
 const claimWindow = 10 * time.Minute
 
@@ -28,7 +31,7 @@ const claimWindow = 10 * time.Minute
 type Claims map[string]string
 
 // RecentClaims finds the names for which anyone approved a request within the window.
-func RecentClaims(requests []certificatesv1.CertificateSigningRequest, now time.Time) Claims {
+func RecentClaims(requests []Request, now time.Time) Claims {
 	claims := Claims{}
 	for _, request := range requests {
 		justApproved := slices.ContainsFunc(request.Status.Conditions, func(c certificatesv1.CertificateSigningRequestCondition) bool {
@@ -44,9 +47,8 @@ func RecentClaims(requests []certificatesv1.CertificateSigningRequest, now time.
 	return claims
 }
 
-// Decide approves a request only for a name that no Node has and nobody has
-// just claimed. An approval is added to the claims.
-func (c Claims) Decide(request *certificatesv1.CertificateSigningRequest, nodeExists func(string) (bool, error)) (*reason.Problem, error) {
+// Decide approves a request only for a name that no Node has and nobody has just claimed.
+func (c Claims) Decide(request *Request, nodeExists func(string) (bool, error)) (*reason.Problem, error) {
 	node, err := NodeName(request.Spec)
 	if err != nil {
 		return reason.NotAKubelet.Because("this is not a kubelet's client certificate request: %v", err), nil
@@ -62,13 +64,13 @@ func (c Claims) Decide(request *certificatesv1.CertificateSigningRequest, nodeEx
 		return reason.NodeClaimed.Because("request %s for Node %q was approved in the last %s. "+
 			"To re-join it on purpose, run `kubectl delete csr %s` and join again", c[node], node, duration.Format(claimWindow), c[node]), nil
 	default:
-		c[node] = request.Name
 		return reason.NewNode.Because("no Node is named %q, and no other request for it was just approved", node), nil
 	}
 }
 
-// Condition is a verdict in the form that the approval subresource takes.
-func Condition(verdict *reason.Problem, now time.Time) certificatesv1.CertificateSigningRequestCondition {
+// condition is a verdict in the form that the approval subresource takes. The
+// admission policy knows an approval of Latchkey's by its reason.
+func condition(verdict *reason.Problem, now time.Time) certificatesv1.CertificateSigningRequestCondition {
 	condition := certificatesv1.CertificateSigningRequestCondition{
 		Type:           certificatesv1.CertificateDenied,
 		Status:         corev1.ConditionTrue,

@@ -17,6 +17,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/credential"
+	"github.com/latchkey-dev/latchkey/internal/event"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/naming"
 	"github.com/latchkey-dev/latchkey/internal/reason"
@@ -49,24 +50,57 @@ func Groups(nodeGroup string, extra []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(append([]string{JoinGroup, own}, extra...))))
 }
 
+// NodeGroupIn is the NodeGroup that a token's groups name, unless its name had to be cut.
+func NodeGroupIn(groups []string) string {
+	for _, group := range groups {
+		if own, found := strings.CutPrefix(group, JoinGroup+":"); found {
+			return strings.ReplaceAll(own, ":", ".")
+		}
+	}
+	return ""
+}
+
 // Issuer makes the tokens of one NodeGroup.
 type Issuer struct {
 	API    kube.API
+	Events event.Recorder
 	Groups []string
 }
 
 // Reserve lists the next token before it exists, or a crash would leave it to the sweep.
 // It keeps one that an attempt left unfinished, which may be published already, unless that is due.
-func (Issuer) Reserve(rec *record.Record, terms rotation.Terms, now time.Time) {
+func (i Issuer) Reserve(ctx context.Context, rec *record.Record, terms rotation.Terms, now time.Time) error {
 	rec.Tokens = slices.DeleteFunc(slices.Clone(rec.Tokens), func(t record.Token) bool { return !now.Before(t.ExpiresAt) })
 	if last := len(rec.Tokens) - 1; last >= 0 && rec.Unfinished == terms.Digest() {
 		expiresAt := rec.Tokens[last].ExpiresAt
 		if now.Before(terms.Schedule(rec.RecordName(), expiresAt.Add(-terms.Lifetime.TTL), expiresAt).RenewAt) {
-			return
+			return nil
+		}
+	}
+	for len(rec.Tokens) >= maxPerGroup {
+		if err := i.retireOldest(ctx, rec); err != nil {
+			return err
 		}
 	}
 	rec.Tokens = append(rec.Tokens, record.Token{ID: random(6), ExpiresAt: now.Add(terms.Lifetime.TTL).Truncate(time.Second)})
 	rec.Unfinished = terms.Digest()
+	return nil
+}
+
+// retireOldest deletes a token before the record forgets it. It spares the
+// published one, which is the oldest if all since then failed to be published.
+func (i Issuer) retireOldest(ctx context.Context, rec *record.Record) error {
+	oldest := 0
+	if published := rec.State.Current.ExpiresAt; rec.Tokens[0].ExpiresAt.Equal(published) && !rec.Tokens[1].ExpiresAt.Equal(published) {
+		oldest = 1
+	}
+	id := rec.Tokens[oldest].ID
+	if err := i.delete(ctx, id); err != nil {
+		return fmt.Errorf("cannot delete token %s to make room for the next: %w", id, err)
+	}
+	rec.Tokens = slices.Delete(rec.Tokens, oldest, oldest+1)
+	i.Events.Emit(ctx, rec.Source.Reference(), reason.Revoked.Because("revoked token %s as the oldest: a group has at most %d", id, maxPerGroup))
+	return nil
 }
 
 // random has five bits in each character, from a subset of a token's alphabet.

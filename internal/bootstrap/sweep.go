@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/batch"
@@ -46,12 +47,23 @@ func (s Sighting) credential(moduleNamespace string) record.ID {
 	return Credential(record.Source{Kind: kube.NodeGroup.Kind, Name: s.NodeGroup}, moduleNamespace)
 }
 
-// Listed reports whether the token's group has it in its record, with this expiry.
-func (s Sighting) Listed(run *credential.Run) bool {
-	return s.listedIn(run.Record(s.credential(run.Namespace)).Record)
+// Expired is false for a token with no expiry that can be read.
+func (s Sighting) Expired(now time.Time) bool {
+	return !s.ExpiresAt.IsZero() && !now.Before(s.ExpiresAt)
 }
 
-func (s Sighting) listedIn(rec record.Record) bool {
+// Find reads a token live. It is zero if there is none with this ID.
+func Find(ctx context.Context, api client.Reader, id string) (Sighting, error) {
+	object, err := kube.Find[corev1.Secret](ctx, api, metav1.NamespaceSystem, SecretName(id))
+	if object == nil {
+		return Sighting{}, err
+	}
+	token, _ := Sight(object)
+	return token, nil
+}
+
+// ListedIn reports whether a record has the token, with this expiry.
+func (s Sighting) ListedIn(rec record.Record) bool {
 	return slices.ContainsFunc(rec.Tokens, func(t record.Token) bool { return t.ID == s.ID && t.ExpiresAt.Equal(s.ExpiresAt) })
 }
 
@@ -60,9 +72,9 @@ func (s Sighting) listedIn(rec record.Record) bool {
 func Sweep(run *credential.Run, tokens []Sighting) (expired []Sighting, jobs []batch.Job) {
 	for _, token := range tokens {
 		switch {
-		case !token.ExpiresAt.IsZero() && !run.Now.Before(token.ExpiresAt):
+		case token.Expired(run.Now):
 			expired = append(expired, token)
-		case !token.Listed(run):
+		case !token.ListedIn(run.Record(token.credential(run.Namespace)).Record):
 			jobs = append(jobs, batch.Job{Priority: batch.Revocation, Do: func(ctx context.Context) {
 				if err := token.removeIfUnlisted(ctx, run); err != nil {
 					run.Log.Warn("could not delete a bootstrap token, and will try again", "id", token.ID, "error", err)
@@ -84,7 +96,7 @@ func (s Sighting) removeIfUnlisted(ctx context.Context, run *credential.Run) err
 		return err
 	}
 	if stored != nil {
-		if rec, readable := record.Decode(stored); readable && s.listedIn(rec) {
+		if rec, readable := record.Decode(stored); readable && s.ListedIn(rec) {
 			return nil
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/admission"
 	"github.com/latchkey-dev/latchkey/internal/inventory"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 )
 
 func (s *session) admit() *cobra.Command {
@@ -33,7 +34,7 @@ func (s *session) admit() *cobra.Command {
 			if err != nil || policy.UID == "" {
 				return errors.Join(errors.New("the admission policy, which would check your rights, cannot be read"), err)
 			}
-			view := describe(source, items)
+			view := describe(source, items, platform.Of(s.Home))
 			if err := show(s.Out, "", view, view.printRequest); err != nil {
 				return err
 			}

@@ -15,6 +15,8 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/bootstrap"
 	"github.com/latchkey-dev/latchkey/internal/inventory"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/nodemanager"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/internal/satoken"
 )
@@ -54,7 +56,7 @@ func (s *session) describe() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			view := describe(source, items)
+			view := describe(source, items, platform.Of(s.Home))
 			for _, event := range events {
 				view.Events = append(view.Events, happening{event.LastTimestamp.UTC(), event.Reason, event.Message})
 			}
@@ -65,13 +67,18 @@ func (s *session) describe() *cobra.Command {
 	return cmd
 }
 
-func describe(source inventory.Source, items []inventory.Item) description {
+func describe(source inventory.Source, items []inventory.Item, on platform.Platform) description {
 	claims, _ := satoken.ReadClaims(items[0].Token())
 	view := description{Source: source.Source, Identity: cmp.Or(source.Access().Status.Account, claims.Subject)}
 	switch source.Kind {
 	case kube.NodeGroup.Kind:
-		view.Identity = "the groups " + strings.Join(bootstrap.Groups(source.Name, nil), " and ") + ", and nodeTokens.extraGroups"
+		groups := bootstrap.Groups(source.Name, nil)
 		view.Rights = []string{"request a kubelet's certificate", "read what kubeadm join reads"}
+		if on.NodeManager {
+			groups = append(groups, nodemanager.JoinGroup)
+			view.Rights = append(view.Rights, "all else that node-manager's own tokens may, such as read every group's bootstrap bundle")
+		}
+		view.Identity = "the groups " + strings.Join(groups, ", ") + ", and nodeTokens.extraGroups"
 	case kube.WorkloadGroup.Kind:
 		view.Rights = []string{"none in the API server"}
 		for _, audience := range claims.Audiences {

@@ -64,17 +64,20 @@ func (s *session) get() *cobra.Command {
 // usable returns a published Secret's data, unless its token is known to be dead.
 func (s *session) usable(ctx context.Context, id record.ID) (map[string][]byte, error) {
 	item := inventory.Item{ID: id, Published: &corev1.Secret{}}
-	seeWhy := "see why with `kubectl latchkey describe " + inventory.Argument(id.Source) + "`"
 	if err := s.API.Get(ctx, client.ObjectKey(id.Secret), item.Published); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	if !id.Source.Marked(item.Published) || item.Token().Reveal() == "" {
-		return nil, fmt.Errorf("no token is published in Secret %s: %s", id.Secret, seeWhy)
+		return nil, fmt.Errorf("no token is published in Secret %s: %s", id.Secret, seeWhy(id.Source))
 	}
 	if works, untried := s.Works(ctx, id.Capability, item.Token()); !works && untried == nil {
-		return nil, fmt.Errorf("the token in Secret %s is dead: %s", id.Secret, seeWhy)
+		return nil, fmt.Errorf("the token in Secret %s is dead: %s", id.Secret, seeWhy(id.Source))
 	}
 	return item.Published.Data, nil
+}
+
+func seeWhy(source record.Source) string {
+	return "see why with `kubectl latchkey describe " + inventory.Argument(source) + "`"
 }
 
 // deliver replaces a file by renaming, so that it is never partial or readable by others.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -22,9 +23,15 @@ func (s *session) join() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE: s.run(func(ctx context.Context, args []string) error {
 			// The group itself is not read, so that the right to its Secret is enough.
-			data, err := s.usable(ctx, bootstrap.Credential(record.Source{Kind: kube.NodeGroup.Kind, Name: path.Base(args[0])}, s.Home))
-			if err != nil {
+			group := record.Source{Kind: kube.NodeGroup.Kind, Name: path.Base(args[0])}
+			data, err := s.usable(ctx, bootstrap.Credential(group, s.Home))
+			switch {
+			case err != nil:
 				return err
+			case form == "kubeadm" && data[join.KeyKubeadm] == nil:
+				return errors.New("kubeadm cannot join a node to this cluster: use --format script or cloud-init")
+			case data[join.KeyScript] == nil:
+				return fmt.Errorf("the group has no join script: %s", seeWhy(group))
 			}
 			switch form {
 			case "script":

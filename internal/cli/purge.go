@@ -41,14 +41,15 @@ func (s *session) purge() *cobra.Command {
 					return err
 				}
 			}
-			if err := s.removeAll(ctx); err != nil {
+			// A module that was just disabled may still be writing its last records.
+			if err = s.removeForGood(ctx); errors.Is(err, errRunning) {
+				err = s.removeForGood(ctx)
+			}
+			if err != nil {
 				return err
 			}
-			s.outlastLoginCache()
-			if left, err := s.Left(ctx); err != nil {
+			if err := s.DenyPending(ctx); err != nil {
 				return err
-			} else if left > 0 {
-				return errRunning
 			}
 			s.progress("Certificates that were obtained with the tokens remain valid.")
 			_, err = fmt.Fprintln(s.Out, "Nothing that Latchkey issued is left.")
@@ -67,6 +68,19 @@ func (s *session) refuseIfLeading(ctx context.Context) error {
 	}
 	now, err := s.API.Now(ctx)
 	if err == nil && now.Sub(lease.Spec.RenewTime.Time) < time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second {
+		return errRunning
+	}
+	return err
+}
+
+// removeForGood fails if anything is back by the time that the tokens are dead.
+func (s *session) removeForGood(ctx context.Context) error {
+	if err := s.removeAll(ctx); err != nil && !errors.Is(err, errRunning) {
+		return err
+	}
+	s.outlastLoginCache()
+	left, err := s.Left(ctx)
+	if left > 0 {
 		return errRunning
 	}
 	return err

@@ -45,6 +45,8 @@ type Info struct {
 type Sources struct {
 	Settings Settings
 	Info     Info
+	// Published are the URLs that the platform gives its own nodes.
+	Published []string
 	// Endpoints are the URLs in the kubernetes EndpointSlice.
 	Endpoints []string
 	// RootCA is from ConfigMap kube-root-ca.crt.
@@ -89,7 +91,8 @@ func (s Sources) InCluster() (Endpoint, *reason.Problem) {
 // Endpoint picks the best address and CA. With a problem, it still returns the part that is known.
 func (s Sources) Endpoint() (Endpoint, *reason.Problem) {
 	// Sorted, so that the same control plane gives the same address on every run.
-	addresses := append([]string{s.Settings.ExternalURL, s.Info.Server}, slices.Sorted(slices.Values(s.Endpoints))...)
+	addresses := slices.Concat([]string{s.Settings.ExternalURL, s.Info.Server},
+		slices.Sorted(slices.Values(s.Published)), slices.Sorted(slices.Values(s.Endpoints)))
 	endpoint := Endpoint{
 		Server: firstValid(ParseURL, addresses...),
 		CA:     firstValid(ParseBundle, s.Settings.CABundle, s.RootCA, s.ClientCA),

@@ -28,6 +28,8 @@ type Request struct {
 	Labels, Annotations map[string]string
 	// Notice is trouble that does not stop tokens from being issued.
 	Notice *reason.Problem
+	// Upstream is kept in the record. Its problem is reported once, and stops nothing.
+	Upstream record.Upstream
 	// Absent is set if Stop is for an object that a snapshot lacks. Nothing is
 	// done unless it confirms that with a live read.
 	Absent func(context.Context) bool
@@ -52,8 +54,8 @@ type Anchor struct {
 
 // Issuer makes one sort of token.
 type Issuer interface {
-	// Reserve notes in a record, before it is stored, what Issue is about to create.
-	Reserve(rec *record.Record, terms rotation.Terms, now time.Time)
+	// Reserve makes room for what Issue is about to create, and notes that in a record before it is stored.
+	Reserve(ctx context.Context, rec *record.Record, terms rotation.Terms, now time.Time) error
 	// Issue makes a token that works by the time it is returned.
 	Issue(ctx context.Context, anchor Anchor, now time.Time, ttl time.Duration) (Token, error)
 	// Verify tries a token. The error has the reason TokenRejected if the server

@@ -18,7 +18,10 @@ func (c *credential) issue(ctx context.Context, why reason.Reason) error {
 		// After a crash, the Secret about to be written must not look like a restored one.
 		c.rec.Published.UID, c.rec.Published.Fingerprint = "", ""
 	}
-	c.req.Issuer.Reserve(&c.rec, c.req.Terms, c.Now)
+	if err := c.req.Issuer.Reserve(ctx, &c.rec, c.req.Terms, c.Now); err != nil {
+		c.rec = before
+		return c.issueFailed(ctx, reason.IssueFailed.Wrap(err))
+	}
 	if err := c.save(ctx); err != nil {
 		c.rec = before
 		return err

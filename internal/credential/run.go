@@ -52,6 +52,19 @@ func (r *Run) Needs(req Request) bool {
 	return needed
 }
 
+// Inspect reads a credential live. It returns the record, and why its tokens
+// are to be revoked if the request calls for that. It changes nothing.
+func (r *Run) Inspect(ctx context.Context, req Request) (rec record.Record, revoking reason.Reason, err error) {
+	c := &credential{Run: r, req: req}
+	if err := c.load(ctx); err != nil {
+		return rec, "", err
+	}
+	if decision := c.decide(); decision.Action == rotation.Revoke {
+		revoking = decision.Reason
+	}
+	return c.rec, revoking, nil
+}
+
 // Reconcile serves the requests, retires every record that none of them asks
 // for, and does the extra jobs in the same batch. It returns a status for each
 // request, and then one for each credential that could not be retired.
@@ -66,7 +79,8 @@ func (r *Run) Reconcile(ctx context.Context, requests []Request, extra ...batch.
 		rec := ptr.Deref(stored, Anchor{}).Record
 		statuses[i] = statusOf(req, rec, r.Now)
 
-		if !recorded && req.Stop != nil && req.Stop.Reason == reason.Disabled {
+		// A record that is damaged is not in the snapshot, and may still have tokens.
+		if _, published := r.Published[req.Secret]; !recorded && !published && req.Stop != nil && req.Stop.Reason == reason.Disabled {
 			statuses[i].Problem = req.Stop
 		} else if !recorded && req.Hold != nil && req.Hold.Reason == reason.LimitExceeded {
 			// A limit on credentials is a limit on their records too.
@@ -108,7 +122,7 @@ func (r *Run) triage(req Request, rec record.Record, name string) (batch.Priorit
 		return batch.Revocation, true
 	case decision.Action == rotation.Issue && rec.Problem != nil && !rec.Problem.Reason.Normal():
 		return batch.Retry, true
-	case decision.Action == rotation.Issue, !decision.Problem.Equal(rec.Problem):
+	case decision.Action == rotation.Issue, !decision.Problem.Equal(rec.Problem), !req.Upstream.Equal(rec.Upstream):
 		return batch.Change, true
 	default:
 		return batch.Check, r.verifyDue(rec, name)

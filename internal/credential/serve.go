@@ -59,6 +59,16 @@ func (r *Run) isNew(req Request) bool {
 }
 
 func (c *credential) converge(ctx context.Context) error {
+	known, found := c.rec.Upstream.Problem, c.req.Upstream.Problem
+	c.rec.Upstream = c.req.Upstream
+	err := c.act(ctx)
+	if err == nil && found != nil && !found.Equal(known) {
+		c.emit(ctx, found)
+	}
+	return err
+}
+
+func (c *credential) act(ctx context.Context) error {
 	decision := c.decide()
 	if decision.Action != rotation.Revoke && c.output() == rotation.Intact && c.verifyDue(c.rec, c.req.RecordName()) {
 		if unsafe := c.verify(ctx); unsafe != nil {

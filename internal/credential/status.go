@@ -22,7 +22,7 @@ type Status struct {
 }
 
 func statusOf(req Request, rec record.Record, now time.Time) Status {
-	status := Status{ID: req.ID, Times: rec.State.Current, Problem: cmp.Or(rec.Problem, req.Notice)}
+	status := Status{ID: req.ID, Times: rec.State.Current, Problem: cmp.Or(rec.Problem, req.Notice, rec.Upstream.Problem)}
 	status.Ready = now.Before(status.ExpiresAt) && rec.State.Revoking == "" && rec.State.SourceUID == req.SourceUID
 	if p := rec.Problem; p != nil && p.Reason == reason.SecretContended {
 		status.Ready = false

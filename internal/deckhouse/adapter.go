@@ -12,12 +12,13 @@ import (
 
 	"github.com/latchkey-dev/latchkey/internal/hook"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 )
 
 // adapt makes a module-sdk hook. Its jq filters only project, and each run
 // passes the projections through the hook's own Go filters.
 func adapt(h hook.Hook, served func(kube.Foreign) schema.GroupVersionKind) *sdk.Hook {
-	native := h.Config(Namespace)
+	native, specs := h.Config(platform.Deckhouse), h.Watches(platform.Deckhouse)
 	config := &sdk.HookConfig{Queue: native.Queue}
 	for _, schedule := range native.Schedule {
 		config.Schedule = append(config.Schedule, sdk.ScheduleConfig(schedule))
@@ -29,7 +30,7 @@ func adapt(h hook.Hook, served func(kube.Foreign) schema.GroupVersionKind) *sdk.
 		config.OnAfterDeleteHelm = &sdk.OrderedConfig{Order: uint(native.OnAfterDeleteHelm.Order)}
 	}
 	for i, binding := range native.Kubernetes {
-		spec := h.Bindings[i].Spec()
+		spec := specs[i]
 		if spec.Optional != nil {
 			binding.ApiVersion, binding.Kind = served(*spec.Optional).ToAPIVersionAndKind()
 		}
@@ -61,8 +62,7 @@ func adaptBinding(native gohook.KubernetesConfig, projection string, allowFailur
 
 func run(ctx context.Context, h hook.Hook, input *sdk.HookInput) error {
 	snapshots := gohook.Snapshots{}
-	for _, watch := range h.Bindings {
-		spec := watch.Spec()
+	for _, spec := range h.Watches(platform.Deckhouse) {
 		for _, projection := range input.Snapshots.Get(spec.Name) {
 			object := &unstructured.Unstructured{}
 			if err := projection.UnmarshalTo(object); err != nil {
@@ -76,6 +76,9 @@ func run(ctx context.Context, h hook.Hook, input *sdk.HookInput) error {
 		return err
 	}
 	err = h.Run(ctx, env, hook.Exchange{Snapshots: snapshots, Values: input.Values, PatchCollector: input.PatchCollector, MetricsCollector: input.MetricsCollector})
+	if h.When == hook.BeforeHelm {
+		return errors.Join(err, repairRelease())
+	}
 	if h.When != hook.Ticking {
 		return err
 	}

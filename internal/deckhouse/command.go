@@ -14,16 +14,19 @@ import (
 	"github.com/deckhouse/module-sdk/pkg/registry"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 
 	"github.com/latchkey-dev/latchkey/hooks"
+	"github.com/latchkey-dev/latchkey/internal/helmrelease"
 	"github.com/latchkey-dev/latchkey/internal/hook"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/version"
 )
 
-// Namespace is the module's, as module.yaml gives it.
-const Namespace = "d8-latchkey"
+// releaseNamespace is where Deckhouse keeps the Helm releases of all modules.
+const releaseNamespace = "d8-system"
 
 // Command is the latchkey-hooks program.
 func Command() *cobra.Command {
@@ -55,12 +58,26 @@ func Command() *cobra.Command {
 }
 
 func connect() (hook.Env, error) {
-	env := hook.Env{Connect: kube.Connect, Namespace: Namespace, Log: slog.New(slog.NewJSONHandler(os.Stdout, nil))}
+	env := hook.Env{Platform: platform.Deckhouse, Connect: kube.Connect, Log: slog.New(slog.NewJSONHandler(os.Stdout, nil))}
 	found, err := config.GetConfig()
 	if err == nil {
 		env.API, err = kube.Connect(found)
 	}
 	return env, err
+}
+
+// repairRelease runs before Helm, because a release that cannot be upgraded would hold up all of Deckhouse.
+func repairRelease() error {
+	found, err := config.GetConfig()
+	if err != nil {
+		return err
+	}
+	found.Timeout = 10 * time.Second
+	clients, err := kubernetes.NewForConfig(found)
+	if err != nil {
+		return err
+	}
+	return helmrelease.ForgetUnserved(clients, releaseNamespace, hook.Module)
 }
 
 // served finds an optional kind as the module starts. Whatever keeps it from

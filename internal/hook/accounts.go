@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,6 +12,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/credential"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/satoken"
 )
 
 // Ledgers watches the ledgers of one capability.
@@ -48,22 +50,37 @@ func made(capability v1alpha1.Capability) []Binding[record.Made] {
 	return bindings
 }
 
-// AccountBindings are what Input.Accounts reads.
+func anchors(capability v1alpha1.Capability) Binding[satoken.AnchorSighting] {
+	return Binding[satoken.AnchorSighting]{
+		Name: "anchors", Kind: kube.Secret, Namespace: Scope(accountHome.Named), If: account.Guarded.If,
+		Labels: Labelled(v1alpha1.LabelAnchor, string(capability)),
+		Filter: func(object *unstructured.Unstructured) (satoken.AnchorSighting, bool) {
+			return satoken.SightAnchor(object), true
+		},
+	}
+}
+
+// AccountBindings are what Input.Accounts and Input.AccountSafety read.
 func AccountBindings(capability v1alpha1.Capability) []Watch {
-	watches := []Watch{Ledgers(capability)}
+	watches := slices.Concat([]Watch{Ledgers(capability), anchors(capability)}, Guard(account.Guarded).Bindings(), AccountNamespaceBindings)
 	for _, binding := range made(capability) {
 		watches = append(watches, binding)
 	}
 	return watches
 }
 
-// Accounts begins a pass over one capability's accounts in this cluster.
+// Accounts begins a pass over one capability's accounts in this cluster. Where
+// they are apart from their records, it has the run revoke through anchors.
 func (in *Input) Accounts(run *credential.Run, capability v1alpha1.Capability) account.Local {
 	local := account.Local{Run: run, Capability: capability, Ledgers: in.Ledgers(capability), Versions: map[record.Ref]string{}}
 	for _, binding := range made(capability) {
 		for _, object := range binding.All(in) {
 			local.Versions[object.Ref] = object.ResourceVersion
 		}
+	}
+	if in.AccountsApart() {
+		local.Anchors, local.Anchored = &satoken.Anchors{API: in.API, Namespace: in.AccountNamespace}, anchors(capability).All(in)
+		run.Revoke = local.Anchors.Revoke
 	}
 	return local
 }

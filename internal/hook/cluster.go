@@ -2,6 +2,7 @@ package hook
 
 import (
 	"net"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,11 +13,13 @@ import (
 
 	"github.com/latchkey-dev/latchkey/internal/cluster"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/nodemanager"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 )
 
 // ClusterBindings are what Input.Cluster reads. A capability watches them
 // itself, because values from another hook's queue could come too late.
-var ClusterBindings = []Watch{clusterInfo, rootCA, apiEndpoints}
+var ClusterBindings = []Watch{clusterInfo, rootCA, platformAddresses, apiEndpoints}
 
 var (
 	clusterInfo = Binding[cluster.Info]{
@@ -26,6 +29,11 @@ var (
 	rootCA = Binding[string]{
 		Name: "root-ca", Kind: kube.ConfigMap, Namespace: metav1.NamespaceSystem, Named: "kube-root-ca.crt",
 		Reads: ".data", Filter: Typed(func(c *corev1.ConfigMap) (string, bool) { return c.Data["ca.crt"], true }),
+	}
+	platformAddresses = Binding[[]string]{
+		Name: "platform-addresses", Kind: kube.Secret, Namespace: nodemanager.Namespace, If: platform.Platform.HasNodeManager,
+		Labels: &metav1.LabelSelector{MatchLabels: nodemanager.Labels},
+		Reads:  ".data." + nodemanager.KeyAddresses, Filter: Typed(nodemanager.Addresses),
 	}
 	apiEndpoints = Binding[[]string]{
 		Name: "api-endpoints", Kind: discoveryv1.SchemeGroupVersion.WithKind("EndpointSlice"), Namespace: metav1.NamespaceDefault, Named: "kubernetes",
@@ -64,6 +72,7 @@ func (in *Input) Cluster() cluster.Sources {
 	return cluster.Sources{
 		Settings:  in.Settings.Cluster,
 		Info:      clusterInfo.One(in),
+		Published: slices.Concat(platformAddresses.All(in)...),
 		Endpoints: apiEndpoints.One(in),
 		RootCA:    rootCA.One(in),
 		ClientCA:  string(in.API.CA()),

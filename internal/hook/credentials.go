@@ -21,6 +21,7 @@ type StoredRecord struct {
 func Records(capability v1alpha1.Capability) Binding[StoredRecord] {
 	binding := Binding[StoredRecord]{
 		Name: "records", Kind: kube.Secret, Labels: Labelled(v1alpha1.LabelRecord, string(capability)),
+		Fields: map[string]string{"type": string(record.Type)},
 		Filter: func(object *unstructured.Unstructured) (StoredRecord, bool) {
 			rec, readable := record.Decode(object)
 			usable := readable && rec.Capability == capability && object.GetDeletionTimestamp() == nil

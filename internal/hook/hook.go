@@ -14,6 +14,7 @@ import (
 	gohook "github.com/flant/addon-operator/pkg/module_manager/go_hook"
 
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/rotation"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
@@ -50,12 +51,11 @@ const (
 
 // Env is what a host gives its hooks.
 type Env struct {
+	platform.Platform
 	API kube.API
 	// Connect reaches other addresses: a remote cluster, or this one's external one.
 	Connect kube.Connector
-	// Namespace is the module's.
-	Namespace string
-	Log       *slog.Logger
+	Log     *slog.Logger
 }
 
 // Exchange is what both hosts' SDKs hand to a hook, and collect from it.
@@ -80,18 +80,28 @@ type Input struct {
 // Run calls the handler.
 func (h Hook) Run(ctx context.Context, env Env, exchange Exchange) error {
 	env.Log = env.Log.With("hook", h.Name)
-	parsed := settings.Parse([]byte(exchange.Values.Get(Module).Raw))
+	parsed := settings.Parse([]byte(exchange.Values.Get(Module).Raw)).On(env.Platform)
 	if parsed.Problem == nil {
 		env.API.SetRate(parsed.RequestsPerSecond)
 	}
 	return h.Handle(ctx, &Input{Exchange: exchange, Env: env, Settings: parsed, hook: h.Name, started: time.Now()})
 }
 
-// Config is the hook as addon-operator takes it. Each has its own queue.
-func (h Hook) Config(moduleNamespace string) *gohook.HookConfig {
-	config := &gohook.HookConfig{Queue: "/modules/" + Module + "/" + h.Name}
+// Watches are the hook's bindings on one platform.
+func (h Hook) Watches(on platform.Platform) (specs []Spec) {
 	for _, watch := range h.Bindings {
-		binding := watch.Spec().Config(moduleNamespace)
+		if spec := watch.Spec(); spec.If == nil || spec.If(on) {
+			specs = append(specs, spec)
+		}
+	}
+	return specs
+}
+
+// Config is the hook as addon-operator takes it. Each has its own queue.
+func (h Hook) Config(on platform.Platform) *gohook.HookConfig {
+	config := &gohook.HookConfig{Queue: "/modules/" + Module + "/" + h.Name}
+	for _, spec := range h.Watches(on) {
+		binding := spec.Config(on.Namespace)
 		binding.WaitForSynchronization = new(false)
 		// Invalid settings fail any run that writes values. Before Helm that stops
 		// only Helm, but at synchronization it would keep every hook's tick from starting.

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/record"
 )
@@ -55,12 +54,18 @@ func (s Spec) list(ctx context.Context, env Env) (gohook.Snapshots, error) {
 	return snapshots, err
 }
 
+// List returns what the binding's snapshot would hold, from the API server.
+func (b Binding[T]) List(ctx context.Context, in *Input) ([]T, error) {
+	listed, err := b.Spec().list(ctx, in.Env)
+	return b.decode(listed), err
+}
+
 // RunLive runs another hook within this run, on snapshots that it lists itself.
 func (in *Input) RunLive(ctx context.Context, other Hook) error {
 	snapshots := gohook.Snapshots{}
-	for _, watch := range other.Bindings {
+	for _, spec := range other.Watches(in.Platform) {
 		// A hook lists an optional kind for itself.
-		if spec := watch.Spec(); !spec.Kind.Empty() {
+		if !spec.Kind.Empty() {
 			listed, err := spec.list(ctx, in.Env)
 			if client.IgnoreNotFound(err) != nil {
 				return err
@@ -71,14 +76,4 @@ func (in *Input) RunLive(ctx context.Context, other Hook) error {
 	nested := *in
 	nested.Snapshots, nested.hook = snapshots, other.Name
 	return other.Handle(ctx, &nested)
-}
-
-// LiveRecords lists a capability's records from the API server.
-func (in *Input) LiveRecords(ctx context.Context, capability v1alpha1.Capability) ([]record.Record, error) {
-	snapshots, err := Records(capability).Spec().list(ctx, in.Env)
-	var found []record.Record
-	for _, stored := range Records(capability).decode(snapshots) {
-		found = append(found, stored.Anchor.Record)
-	}
-	return found, err
 }

@@ -11,8 +11,10 @@ import (
 
 // Report ends a successful run. It sets each credential's gauges, and drops the series of those that are gone.
 func (in *Input) Report(now time.Time, statuses []credential.Status) {
-	group := metrics.WithGroup(in.hook)
-	in.MetricsCollector.Expire(in.hook)
+	// All of a host's modules share the names of groups.
+	name := Module + "-" + in.hook
+	group := metrics.WithGroup(name)
+	in.MetricsCollector.Expire(name)
 	in.MetricsCollector.Set("latchkey_hook_last_success_timestamp_seconds", float64(now.Unix()), map[string]string{"name": in.hook}, group)
 	in.MetricsCollector.Set("latchkey_hook_duration_seconds", time.Since(in.started).Seconds(), map[string]string{"name": in.hook}, group)
 	for _, status := range statuses {

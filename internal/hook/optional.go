@@ -71,8 +71,8 @@ func (o Optional[T]) All(ctx context.Context, in *Input) ([]T, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	listed, err := binding.Spec().list(ctx, in.Env)
-	return binding.decode(listed), client.IgnoreNotFound(err)
+	listed, err := binding.List(ctx, in)
+	return listed, client.IgnoreNotFound(err)
 }
 
 // Live reads one object from the API server, and filters it.

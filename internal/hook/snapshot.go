@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/latchkey-dev/latchkey/internal/platform"
 )
 
 // Binding watches one kind, and keeps a compact T for each object.
@@ -29,6 +31,8 @@ type Binding[T any] struct {
 	Named     string
 	Labels    *metav1.LabelSelector
 	Fields    map[string]string
+	// If, when set, picks the platforms that have this binding. On the others its snapshot is empty.
+	If func(platform.Platform) bool
 }
 
 // Scope is a namespace's name, or empty for all.
@@ -48,7 +52,7 @@ type entry[T any] struct {
 // Spec implements Watch.
 func (b Binding[T]) Spec() Spec {
 	return Spec{
-		Name: b.Name, Kind: b.Kind, Reads: b.Reads, Namespace: b.Namespace, Named: b.Named, Labels: b.Labels, Fields: b.Fields,
+		Name: b.Name, Kind: b.Kind, Reads: b.Reads, Namespace: b.Namespace, Named: b.Named, Labels: b.Labels, Fields: b.Fields, If: b.If,
 		Filter: func(object *unstructured.Unstructured) (gohook.FilterResult, error) {
 			value, keep := b.Filter(object)
 			if !keep {

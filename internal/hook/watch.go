@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 )
 
 // Watch is a Binding of any type.
@@ -27,6 +28,7 @@ type Spec struct {
 	Named     string
 	Labels    *metav1.LabelSelector
 	Fields    map[string]string
+	If        func(platform.Platform) bool
 	// Quiet bindings do not wake the hook.
 	Quiet bool
 	// Optional is set in place of Kind if the kind's CRD may be absent.

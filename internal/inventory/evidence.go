@@ -79,7 +79,7 @@ func (e evidence) item(id record.ID, source *Source) Item {
 	case e.now.Sub(item.RenewAt) > overdueAfter:
 		problem = Overdue.Because("the token was not renewed in time: check that Latchkey is running")
 	default:
-		problem = &reason.Problem{Reason: Ready}
+		problem = cmp.Or(item.Anchor.Upstream.Problem, &reason.Problem{Reason: Ready})
 	}
 	item.State, item.Message = problem.Reason, problem.Message
 	if item.State.Stopped() {

@@ -14,6 +14,7 @@ import (
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/bootstrap"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/internal/remote"
 	"github.com/latchkey-dev/latchkey/internal/satoken"
@@ -49,7 +50,10 @@ func (r Reader) Identify(ctx context.Context, token secret.Value) (Origin, error
 	switch {
 	case strings.HasPrefix(bound, record.NamePrefix):
 		origin.Latchkey = true
-		if namespace != r.Home {
+		if namespace == platform.Of(r.Home).AccountNamespace {
+			// An anchor there has the name of its record.
+			namespace = r.Home
+		} else if namespace != r.Home {
 			origin.Capability = v1alpha1.CapabilityWorkload
 		}
 		stored, err := kube.Find[corev1.Secret](ctx, r.API, namespace, bound)

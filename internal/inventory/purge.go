@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,13 +18,17 @@ import (
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/access"
 	"github.com/latchkey-dev/latchkey/internal/account"
+	"github.com/latchkey-dev/latchkey/internal/approval"
 	"github.com/latchkey-dev/latchkey/internal/batch"
 	"github.com/latchkey-dev/latchkey/internal/bootstrap"
 	"github.com/latchkey-dev/latchkey/internal/credential"
 	"github.com/latchkey-dev/latchkey/internal/event"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/platform"
+	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/internal/remote"
+	"github.com/latchkey-dev/latchkey/internal/satoken"
 )
 
 // Left counts the records, ledgers and bootstrap tokens that exist.
@@ -53,6 +59,10 @@ func (r Reader) Purge(ctx context.Context) error {
 	quiet := slog.New(slog.DiscardHandler)
 	run := &credential.Run{API: r.API, Events: event.Recorder{API: r.API, Log: quiet, Now: now}, Log: quiet, Now: now, Namespace: r.Home, Records: records}
 
+	if on := platform.Of(r.Home); on.AccountsApart() {
+		run.Revoke = satoken.Anchors{API: r.API, Namespace: on.AccountNamespace}.Revoke
+	}
+
 	var errs []error
 	unclean := map[string]bool{}
 	for _, ledger := range ledgers {
@@ -70,6 +80,33 @@ func (r Reader) Purge(ctx context.Context) error {
 		errs = append(errs, stuck.Problem)
 	}
 	return errors.Join(errs...)
+}
+
+// DenyPending denies every certificate request that a join token has left, since
+// other approvers could grant it once the admission policy is gone.
+func (r Reader) DenyPending(ctx context.Context) error {
+	approver := approval.Approver{API: r.API, Events: event.Recorder{API: r.API, Log: slog.New(slog.DiscardHandler)}}
+	approver.Trace = func(context.Context, string, []string) (approval.Holder, error) {
+		return approval.Holder{Refusal: reason.TokenNotLive.Because("every join token was purged")}, nil
+	}
+	for before := math.MaxInt; ; {
+		var list certificatesv1.CertificateSigningRequestList
+		err := r.API.List(ctx, &list, client.MatchingFields(approval.Signer))
+		left := slices.DeleteFunc(list.Items, func(request approval.Request) bool { return !approval.Pending(&request) })
+		switch {
+		case err != nil || len(left) == 0:
+			return err
+		case len(left) >= before:
+			return fmt.Errorf("certificate request %s is still pending, and could not be denied: deny or delete it", left[0].Name)
+		}
+		if approver.Events.Now, err = r.API.Now(ctx); err != nil {
+			return err
+		}
+		if err := approver.Serve(ctx); err != nil {
+			return err
+		}
+		before = len(left)
+	}
 }
 
 func (r Reader) removeAccount(ctx context.Context, run *credential.Run, ledger record.Ledger) error {

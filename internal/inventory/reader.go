@@ -15,6 +15,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/access"
 	"github.com/latchkey-dev/latchkey/internal/credential"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
@@ -38,8 +39,8 @@ func FindHome(ctx context.Context, api client.Reader, secret string) (string, er
 		return "", err
 	}
 	if _, err := kube.Find[corev1.Secret](ctx, api, "latchkey", secret); err != nil {
-		if _, err := kube.Find[corev1.Secret](ctx, api, "d8-latchkey", secret); err == nil {
-			return "d8-latchkey", nil
+		if _, err := kube.Find[corev1.Secret](ctx, api, platform.Deckhouse.Namespace, secret); err == nil {
+			return platform.Deckhouse.Namespace, nil
 		}
 	}
 	return "latchkey", nil

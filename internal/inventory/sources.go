@@ -32,7 +32,7 @@ type Kind struct {
 
 // Kinds are all the kinds of source.
 var Kinds = []Kind{
-	{Foreign: kube.Foreign{GroupKind: kube.NodeGroup.GroupKind(), CRD: "nodegroups.deckhouse.io", Versions: []string{"v1"}}, short: "ng"},
+	{Foreign: kube.NodeGroup, short: "ng"},
 	{Foreign: kube.WorkloadGroup, Namespaced: true, short: "wg"},
 	{Foreign: own(access.Guarded.Kind, "clusteraccesses"), short: "access"},
 	{Foreign: own(invitation.Guarded.Kind, "clusterinvitations"), Namespaced: true, short: "invitation"},

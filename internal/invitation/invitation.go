@@ -18,16 +18,16 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/duration"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/naming"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/internal/rotation"
-	"github.com/latchkey-dev/latchkey/internal/satoken"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
 // Guarded is ClusterInvitation as a kind with an admission policy.
-var Guarded = admission.Guarded{Kind: "ClusterInvitation", Probe: func(namespace string) client.Object {
-	return &v1alpha1.ClusterInvitation{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}}
+var Guarded = admission.Guarded{Kind: "ClusterInvitation", Probe: func(on platform.Platform) (client.Object, error) {
+	return &v1alpha1.ClusterInvitation{ObjectMeta: metav1.ObjectMeta{Namespace: on.Namespace}}, nil
 }}
 
 // Credential identifies the credential of an invitation.
@@ -102,11 +102,11 @@ func (f *Fleet) Invite(source record.Source, stored Stored, terms rotation.Reque
 }
 
 // Request is the invitation's credential.
-func (i Invitation) Request(run *credential.Run) credential.Request {
+func (i Invitation) Request(run *credential.Run, issuer credential.Issuer) credential.Request {
 	req := credential.Request{
 		ID:      Credential(i.Source),
 		Request: i.Terms,
-		Issuer:  satoken.Issuer{API: run.API, Account: i.Account.Account},
+		Issuer:  issuer,
 		Format:  Format{Source: i.Source, Endpoint: i.fleet.Endpoint, Settings: i.fleet.Settings},
 	}
 	i.Account.Equip(&req, run.Record(req.ID).State, nil)

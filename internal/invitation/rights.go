@@ -14,8 +14,8 @@ import (
 )
 
 // Plan is the invitation's account, its right to register, and its right to read its guests' answers.
-func (i Invitation) Plan(run *credential.Run) account.Plan {
-	user := record.Place{Namespace: run.Namespace, Name: naming.Unique("invitation-"+i.Source.Name, i.Source.String())}
+func (i Invitation) Plan(run *credential.Run, accountNamespace string) account.Plan {
+	user := record.Place{Namespace: accountNamespace, Name: naming.Unique("invitation-"+i.Source.Name, i.Source.String())}
 	plan := account.Plan{Source: i.Source, Account: user, Revoke: i.Terms.Revoke, Admitted: i.Admitted, Frozen: i.fleet.SettingsInvalid}
 	if i.Terms.Stopped(run.Now) != nil {
 		return plan

@@ -1,6 +1,10 @@
 package join
 
-import "sigs.k8s.io/yaml"
+import (
+	"strings"
+
+	"sigs.k8s.io/yaml"
+)
 
 // scriptPath is in memory, so the token does not outlast a reboot there.
 const scriptPath = "/run/latchkey-join.sh"
@@ -19,9 +23,12 @@ type (
 
 // CloudConfig wraps a join script as a cloud-config, which can be merged with other user data.
 func CloudConfig(script []byte) ([]byte, error) {
+	// /run may be mounted noexec, so the script's interpreter is named.
+	firstLine, _, _ := strings.Cut(string(script), "\n")
+	run := append(strings.Fields(strings.TrimPrefix(firstLine, "#!")), scriptPath)
 	config, err := yaml.Marshal(cloudConfig{
 		WriteFiles: []cloudFile{{Path: scriptPath, Permissions: "0600", Content: string(script)}},
-		RunCmd:     [][]string{{"sh", scriptPath}, {"rm", scriptPath}},
+		RunCmd:     [][]string{run, {"rm", scriptPath}},
 	})
 	return append([]byte("#cloud-config\n"), config...), err
 }

@@ -38,6 +38,8 @@ type Format struct {
 	Node     Node
 	// Signed reports whether token discovery will work for a new token.
 	Signed func(context.Context, secret.Value) bool
+	// Script is set where kubeadm cannot join. It gives the platform's own script, or nil if there is none.
+	Script func(context.Context, secret.Value) ([]byte, error)
 }
 
 // Type implements credential.Format.
@@ -54,17 +56,21 @@ func (f Format) Render(ctx context.Context, token secret.Value) (map[string][]by
 	if err != nil {
 		return nil, err
 	}
-	kubeadm, err := f.kubeadm(token, f.Signed(ctx, token))
-	if err != nil {
-		return nil, err
-	}
-	return map[string][]byte{
+	data := map[string][]byte{
 		KeyToken:      []byte(token.Reveal()),
 		KeyCA:         f.Endpoint.CA.PEM(),
 		KeyCAHash:     []byte(strings.Join(f.Endpoint.CA.Hashes(), ",")),
 		KeyServer:     []byte(f.Endpoint.Server),
 		KeyKubeconfig: bootstrap,
-		KeyKubeadm:    kubeadm,
-		KeyScript:     fmt.Appendf(nil, script, bootstrap, kubeadm),
-	}, nil
+	}
+	if f.Script != nil {
+		own, err := f.Script(ctx, token)
+		if own != nil {
+			data[KeyScript] = own
+		}
+		return data, err
+	}
+	data[KeyKubeadm], err = f.kubeadm(token, f.Signed(ctx, token))
+	data[KeyScript] = fmt.Appendf(nil, script, bootstrap, data[KeyKubeadm])
+	return data, err
 }

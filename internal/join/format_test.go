@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/latchkey-dev/latchkey/internal/cluster"
 	"github.com/latchkey-dev/latchkey/internal/secret"
@@ -73,4 +74,14 @@ func TestTheScriptKeepsTextAsTextAndTheTokenOutOfArguments(t *testing.T) {
 	left, err := os.ReadDir(temp)
 	require.NoError(t, err)
 	require.Empty(t, left)
+}
+
+func TestCloudInitRunsAScriptWithItsOwnInterpreter(t *testing.T) {
+	for first, run := range map[string]string{"#!/bin/sh": "/bin/sh", "#!/usr/bin/env bash": "/usr/bin/env bash"} {
+		encoded, err := CloudConfig([]byte(first + "\ntrue\n"))
+		require.NoError(t, err)
+		var config cloudConfig
+		require.NoError(t, yaml.UnmarshalStrict(encoded, &config))
+		require.Equal(t, run+" "+config.WriteFiles[0].Path, strings.Join(config.RunCmd[0], " "))
+	}
 }

@@ -5,6 +5,7 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -14,6 +15,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,6 +29,8 @@ type API interface {
 	client.Client
 	// Now is the server's time, to the second.
 	Now(ctx context.Context) (time.Time, error)
+	// Version is the server's, such as v1.34.3+k3s1.
+	Version(ctx context.Context) (string, error)
 	// Login uses a token. The error is an Unauthorized one if the server refuses it.
 	Login(ctx context.Context, token secret.Value) error
 	// Anonymous reads as a caller with no credential.
@@ -123,6 +128,21 @@ func (s *server) Now(ctx context.Context) (time.Time, error) {
 		return time.Time{}, fmt.Errorf("the API server's answer (%s) has no Date header", response.Status)
 	}
 	return now.UTC(), nil
+}
+
+func (s *server) Version(ctx context.Context) (string, error) {
+	root, err := discovery.NewDiscoveryClientForConfigAndClient(s.config, s.named)
+	if err != nil {
+		return "", err
+	}
+	// ServerVersion takes no context.
+	answer, err := root.RESTClient().Get().AbsPath("/version").DoRaw(ctx)
+	if err != nil {
+		return "", err
+	}
+	var info version.Info
+	err = json.Unmarshal(answer, &info)
+	return info.GitVersion, err
 }
 
 // Login makes a SelfSubjectReview. A TokenReview would put the token in the audit log.

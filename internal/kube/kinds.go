@@ -1,6 +1,7 @@
 package kube
 
 import (
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -16,16 +17,16 @@ import (
 
 // The built-in kinds that are read in several places.
 var (
+	Namespace      = corev1.SchemeGroupVersion.WithKind("Namespace")
 	Secret         = corev1.SchemeGroupVersion.WithKind("Secret")
 	ConfigMap      = corev1.SchemeGroupVersion.WithKind("ConfigMap")
 	ServiceAccount = corev1.SchemeGroupVersion.WithKind("ServiceAccount")
+	Policy         = admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicy")
+	PolicyBinding  = admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicyBinding")
 )
 
 // RBAC is one of RBAC's kinds.
 func RBAC(kind string) schema.GroupVersionKind { return rbacv1.SchemeGroupVersion.WithKind(kind) }
-
-// NodeGroup is Deckhouse's kind, which Latchkey reads without its Go types.
-var NodeGroup = schema.GroupVersionKind{Group: "deckhouse.io", Version: "v1", Kind: "NodeGroup"}
 
 // Foreign is another project's kind, whose CRD may come and go.
 type Foreign struct {
@@ -33,6 +34,12 @@ type Foreign struct {
 	CRD string
 	// Versions are those that Latchkey can read, best first.
 	Versions []string
+}
+
+// NodeGroup is Deckhouse's kind.
+var NodeGroup = Foreign{
+	GroupKind: schema.GroupKind{Group: "deckhouse.io", Kind: "NodeGroup"},
+	CRD:       "nodegroups.deckhouse.io", Versions: []string{"v1"},
 }
 
 // WorkloadGroup is Istio's kind.
@@ -66,7 +73,7 @@ func NewScheme() *runtime.Scheme {
 func newMapper() meta.RESTMapper {
 	clusterScoped := sets.New(
 		"Namespace", "Node", "ClusterRole", "ClusterRoleBinding", "CertificateSigningRequest",
-		"TokenReview", "SelfSubjectReview", "SubjectAccessReview", "CustomResourceDefinition",
+		"TokenReview", "SelfSubjectReview", "CustomResourceDefinition",
 		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "NodeGroup", "ClusterAccess", "Registration",
 	)
 	mapper := meta.NewDefaultRESTMapper(nil)
@@ -80,8 +87,7 @@ func newMapper() meta.RESTMapper {
 	for kind := range Scheme.AllKnownTypes() {
 		add(kind)
 	}
-	add(NodeGroup)
-	for _, foreign := range []Foreign{WorkloadGroup, ClusterRegistration} {
+	for _, foreign := range []Foreign{NodeGroup, WorkloadGroup, ClusterRegistration} {
 		for _, version := range foreign.Versions {
 			add(foreign.WithVersion(version))
 		}

@@ -34,6 +34,8 @@ const (
 	NoConsent          Reason = "NoConsent"
 	AudienceNotAllowed Reason = "AudienceNotAllowed"
 	APICredential      Reason = "APICredential"
+	CannotGuardJoins   Reason = "CannotGuardJoins"
+	NamespaceConflict  Reason = "NamespaceConflict"
 )
 
 // Why nothing is issued, while a valid credential stays.
@@ -70,10 +72,12 @@ const (
 
 // Why a kubelet's certificate request is approved, the first, or denied.
 const (
-	NewNode     Reason = "NewNode"
-	NodeExists  Reason = "NodeExists"
-	NodeClaimed Reason = "NodeClaimed"
-	NotAKubelet Reason = "NotAKubelet"
+	NewNode         Reason = "NewNode"
+	NodeExists      Reason = "NodeExists"
+	NodeClaimed     Reason = "NodeClaimed"
+	NotAKubelet     Reason = "NotAKubelet"
+	TokenNotLive    Reason = "TokenNotLive"
+	TooManyRequests Reason = "TooManyRequests"
 )
 
 // What the registration broker reports.
@@ -91,7 +95,7 @@ const (
 	Revoked           Reason = "Revoked"
 	LifetimeShortened Reason = "LifetimeShortened"
 	TokenMalformed    Reason = "TokenMalformed"
-	ApprovalBypassed  Reason = "ApprovalBypassed"
+	NoJoinScript      Reason = "NoJoinScript"
 )
 
 // Normal reports whether the reason describes what the user asked for, or a

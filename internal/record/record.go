@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/reason"
@@ -38,7 +39,23 @@ type Record struct {
 	// Tokens lists the bootstrap tokens that may exist, oldest first.
 	Tokens []Token `json:"tokens,omitempty"`
 	// Unfinished is a digest of the terms on which the last of them is being issued, until that is recorded as done.
-	Unfinished string `json:"unfinished,omitempty"`
+	Unfinished string   `json:"unfinished,omitempty"`
+	Upstream   Upstream `json:"upstream,omitzero"`
+}
+
+// Upstream is what was last made of another controller's Secret from which the
+// published one is rendered. No snapshot may hold its data, and this spares each run a read.
+type Upstream struct {
+	// ResourceVersion is empty if there was no such Secret.
+	ResourceVersion string `json:"resourceVersion,omitempty"`
+	// Digest covers what is taken from it. Without one, Problem says why nothing can be.
+	Digest  string          `json:"digest,omitempty"`
+	Problem *reason.Problem `json:"problem,omitempty"`
+}
+
+// Equal compares two readings.
+func (u Upstream) Equal(other Upstream) bool {
+	return u.ResourceVersion == other.ResourceVersion && u.Digest == other.Digest && u.Problem.Equal(other.Problem)
 }
 
 // Published describes the Secret as Latchkey last saw it intact.
@@ -64,11 +81,17 @@ func Decode(object metav1.Object) (Record, bool) {
 	if !decode(object, &r) || r.Format != formatVersion || r.RecordName() != object.GetName() {
 		return Record{}, false
 	}
-	// A forged record could otherwise have Events written in another namespace.
-	if r.Capability == v1alpha1.CapabilityWorkload && r.Source.Namespace != r.Secret.Namespace {
+	if r.Capability == v1alpha1.CapabilityWorkload && !r.withinReach() {
 		return Record{}, false
 	}
 	return r, true
+}
+
+// withinReach is false for a forged record that would have Events written in
+// another namespace, or that names what cannot be read and so is never removed.
+func (id ID) withinReach() bool {
+	faults := append(validation.IsDNS1123Subdomain(id.Source.Name), validation.IsDNS1123Subdomain(id.Secret.Name)...)
+	return id.Source.Namespace == id.Secret.Namespace && len(faults) == 0
 }
 
 // Encode writes the record into a Secret, keeping other tools' metadata.

@@ -36,10 +36,13 @@ func isRenewer(ref record.Ref) bool {
 	return ref.Kind == account.ServiceAccount && ref.Name != accountName
 }
 
-func (t *Target) renewerID() record.ID {
-	name := naming.Unique("latchkey-renewer-"+t.Access.Source.Name, t.Access.Source.String())
-	return record.ID{Capability: v1alpha1.CapabilityRemote, Source: t.Access.Source, Secret: record.Place{Namespace: t.Namespace, Name: name}}
+// RenewerID identifies Latchkey's own credential in a source's target.
+func RenewerID(source record.Source, moduleNamespace string) record.ID {
+	name := naming.Unique("latchkey-renewer-"+source.Name, source.String())
+	return record.ID{Capability: v1alpha1.CapabilityRemote, Source: source, Secret: record.Place{Namespace: moduleNamespace, Name: name}}
 }
+
+func (t *Target) renewerID() record.ID { return RenewerID(t.Access.Source, t.Namespace) }
 
 func (t *Target) renewerRequest() credential.Request {
 	endpoint, digest, _ := t.address(v1alpha1.ServerExternal)

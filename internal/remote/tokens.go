@@ -60,7 +60,7 @@ type issuer struct {
 	account satoken.Account
 }
 
-func (issuer) Reserve(*record.Record, rotation.Terms, time.Time) {}
+func (issuer) Reserve(context.Context, *record.Record, rotation.Terms, time.Time) error { return nil }
 
 func (i issuer) Issue(ctx context.Context, anchor credential.Anchor, now time.Time, ttl time.Duration) (credential.Token, error) {
 	link := i.target.link

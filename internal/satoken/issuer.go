@@ -41,7 +41,7 @@ type Issuer struct {
 }
 
 // Reserve has nothing to note: replacing the record kills all that is bound to it.
-func (Issuer) Reserve(*record.Record, rotation.Terms, time.Time) {}
+func (Issuer) Reserve(context.Context, *record.Record, rotation.Terms, time.Time) error { return nil }
 
 // Issue implements credential.Issuer.
 func (i Issuer) Issue(ctx context.Context, anchor credential.Anchor, now time.Time, ttl time.Duration) (credential.Token, error) {

@@ -36,6 +36,18 @@ func (v Value) Scrub(message string) string {
 	return strings.NewReplacer(text, redacted, base64.StdEncoding.EncodeToString([]byte(text)), redacted).Replace(message)
 }
 
+// In reports whether text holds the secret, plain or at any place within base64.
+func (v Value) In(text string) bool {
+	own := v.Reveal()
+	for offset := range min(3, len(own)) {
+		whole := own[offset:]
+		if encoded := base64.StdEncoding.EncodeToString([]byte(whole[:len(whole)/3*3])); encoded != "" && strings.Contains(text, encoded) {
+			return true
+		}
+	}
+	return own != "" && strings.Contains(text, own)
+}
+
 // Format implements fmt.Formatter, for every verb.
 func (Value) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redacted) }
 

@@ -28,7 +28,9 @@ type Field struct{ Name, Text string }
 // NodePolicy is the policy for bootstrap tokens. One of four ticks is the
 // shortest that is sure to be renewed in time.
 func (s Settings) NodePolicy() Policy {
-	return s.policy("nodeTokens", s.NodeTokens.Tokens, 4*rotation.Tick, 0.75)
+	p := s.policy("nodeTokens", s.NodeTokens.Tokens, 4*rotation.Tick, 0.75)
+	p.invalid = cmp.Or(p.invalid, s.NodeTokens.Unsupported)
+	return p
 }
 
 // MinBoundTTL is the least that TokenRequest grants.

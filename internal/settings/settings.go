@@ -17,6 +17,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey/internal/cluster"
 	"github.com/latchkey-dev/latchkey/internal/duration"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/reason"
 )
 
@@ -53,6 +54,9 @@ type NodeTokens struct {
 	ExtraGroups []string                    `json:"extraGroups"`
 	Approval    Approval                    `json:"approval"`
 	Readers     map[string][]rbacv1.Subject `json:"readers"`
+
+	// Unsupported is set if the platform cannot have this Approval.
+	Unsupported *reason.Problem `json:"-"`
 }
 
 // WorkloadTokens are the settings for the tokens of WorkloadGroups.
@@ -110,6 +114,15 @@ func Parse(values []byte) Settings {
 		return Settings{Problem: reason.InvalidSettings.Because("Latchkey's settings are invalid: %v", err)}
 	}
 	return section.Settings
+}
+
+// On returns the settings with what a platform cannot have marked as such.
+func (s Settings) On(p platform.Platform) Settings {
+	if p.ApproverStalls && s.NodeTokens.Approval == Manual {
+		s.NodeTokens.Unsupported = reason.InvalidSettings.Because("nodeTokens.approval cannot be Manual here, because a request that " +
+			"waits for a person would stall the platform's own approver, which every kubelet depends on: use NewNodesOnly")
+	}
+	return s
 }
 
 func (s Settings) validate() error {

@@ -48,6 +48,9 @@ func (o *operator) ready() error {
 	if !o.started.Load() || !o.IsStartupConvergeDone() {
 		return errors.New("waiting for the first Helm run")
 	}
+	if o.disabled() {
+		return nil
+	}
 	for _, h := range o.hooks {
 		if h.When == hook.Ticking && !h.succeeded.Load() {
 			return fmt.Errorf("waiting for hook %s", h.Name)

@@ -111,7 +111,7 @@ func configure(namespace, dir string) error {
 }
 
 func (o *operator) start(ctx context.Context) error {
-	o.SetupKubeConfigManager(configmap.New(o.KubeClient(), app.Namespace, app.ConfigMapName, o.Logger))
+	o.SetupKubeConfigManager(flagAware{configmap.New(o.KubeClient(), app.Namespace, app.ConfigMapName, o.Logger)})
 	if err := o.Setup(); err != nil {
 		return fmt.Errorf("set up addon-operator: %w", err)
 	}
@@ -127,5 +127,5 @@ func (o *operator) start(ctx context.Context) error {
 		return fmt.Errorf("start addon-operator: %w", err)
 	}
 	o.started.Store(true)
-	return nil
+	return o.finishDisabling()
 }

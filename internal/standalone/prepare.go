@@ -1,8 +1,10 @@
 package standalone
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"time"
 
@@ -24,6 +26,20 @@ import (
 //
 //go:embed nodegroup-crd.yaml
 var nodeGroupCRD []byte
+
+// refuseDeckhouse goes by a CRD as well as a namespace, which a tenant could have made.
+func refuseDeckhouse(ctx context.Context, api kube.API) error {
+	crd, crdErr := kube.Find[apiextensionsv1.CustomResourceDefinition](ctx, api, "", "moduleconfigs.deckhouse.io")
+	namespace, err := kube.Find[corev1.Namespace](ctx, api, "", "d8-system")
+	if crd != nil && namespace != nil {
+		return errors.New("this cluster runs Deckhouse, where Latchkey keeps its promises only as a Deckhouse module: " +
+			"remove this installation, and install the module as docs/deckhouse.md says")
+	}
+	if err := cmp.Or(crdErr, err); err != nil {
+		return fmt.Errorf("look for Deckhouse: %w", err)
+	}
+	return nil
+}
 
 // prepare creates what has to exist before addon-operator starts.
 func prepare(ctx context.Context, api kube.API, opts options) error {

@@ -29,7 +29,7 @@ type hosted struct {
 
 func register(h hook.Hook, env hook.Env, logger *log.Logger, lookUp func(schema.GroupVersionKind) error) *hosted {
 	running := &hosted{Hook: h, env: env, lookUp: lookUp, bound: map[string]schema.GroupVersionKind{}}
-	config := h.Config(env.Namespace)
+	config := h.Config(env.Platform)
 	config.Logger = logger
 	addToRegistry(h.Name, kind.NewGoHook(config, running.run))
 	return running

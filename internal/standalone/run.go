@@ -15,6 +15,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey/internal/hook"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/version"
 )
 
@@ -35,7 +36,11 @@ func run(ctx context.Context, opts options) error {
 	if err != nil {
 		return fmt.Errorf("load the kubeconfig: %w", err)
 	}
-	env := hook.Env{API: api, Connect: kube.Connect, Namespace: opts.namespace, Log: slog.New(slog.NewJSONHandler(os.Stdout, &slog.HandlerOptions{Level: opts.logLevel}))}
+	if err := refuseDeckhouse(ctx, api); err != nil {
+		return err
+	}
+	log := slog.New(slog.NewJSONHandler(os.Stdout, &slog.HandlerOptions{Level: opts.logLevel}))
+	env := hook.Env{Platform: platform.Standalone(opts.namespace), API: api, Connect: kube.Connect, Log: log}
 
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", opts.listen)
 	if err != nil {

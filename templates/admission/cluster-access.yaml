@@ -2,7 +2,7 @@
 One expression for each list index, because a policy may call the authorizer
 only twice in an expression and 28 times in all. The CRD caps both lists at 8.
 */ -}}
-{{ include "latchkey.policy" (dict "kind" "ClusterAccess" "resource" "clusteraccesses" "namespace" .Values.latchkey.internal.namespace) }}
+{{ include "latchkey.sourcePolicy" (dict "kind" "ClusterAccess" "resource" "clusteraccesses" "namespace" .Values.latchkey.internal.namespace) }}
 {{- range $i := until 8 }}
 {{- $grant := printf "variables.grants[%d]" $i }}
     - expression: >-

@@ -1,28 +1,24 @@
 package main
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509/pkix"
 	"fmt"
 	"time"
 
-	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/nodemanager"
+	"github.com/latchkey-dev/latchkey/testing/controlplane"
+	"github.com/latchkey-dev/latchkey/testing/deckhouse"
 )
 
 func (b *bench) nodeGroup(i int) {
 	group := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"nodeType": "Static"}}}
-	group.SetGroupVersionKind(kube.NodeGroup)
+	group.SetGroupVersionKind(kube.NodeGroup.WithVersion("v1"))
 	group.SetName(name(i))
 	must(b.Create(b.ctx, group))
 }
@@ -31,6 +27,9 @@ func (b *bench) nodeGroup(i int) {
 func nodes(b *bench) {
 	must(b.Delete(b.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-public", Name: "cluster-info"}}))
 	must(b.host.Configure(b.ctx, b.Plane, "latchkey", fmt.Sprintf("cluster: {externalURL: %q}", b.URL())))
+	if b.host.OperatorNamespace == deckhouse.Namespace {
+		b.joinScripts(1000)
+	}
 	time.Sleep(5 * time.Second)
 	floor := b.floors("node groups", bare.nodeToken)
 	took := b.burst(1000, b.nodeGroup, nil)
@@ -41,6 +40,14 @@ func nodes(b *bench) {
 	report("request to approval, with 1,000 groups", "about a second", "%s", latencies(func(i int) { b.join(holder, name(i)) }))
 }
 
+// joinScripts makes what node-manager would have for each group.
+func (b *bench) joinScripts(groups int) {
+	must(b.Create(b.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: nodemanager.Namespace}}))
+	for i := range groups {
+		must(b.Create(b.ctx, deckhouse.JoinScript(name(i), "theirs.0123456789abcdef", "127.0.0.1:6443")))
+	}
+}
+
 func signedNodes(b *bench) {
 	report("1,000 node groups, with a signer at work", "", "%s", b.burst(1000, b.nodeGroup, nil))
 }
@@ -48,22 +55,14 @@ func signedNodes(b *bench) {
 func (b *bench) joinHolder() kube.API {
 	var published corev1.SecretList
 	must(b.List(b.ctx, &published, client.HasLabels{v1alpha1.LabelCredential}, client.Limit(1)))
-	config := rest.AnonymousClientConfig(b.Config)
-	config.BearerToken = string(published.Items[0].Data["token"])
-	holder, err := kube.Connect(config)
+	holder, err := b.Holder(string(published.Items[0].Data["token"]))
 	must(err)
 	return holder
 }
 
 // join asks for a kubelet's certificate, and waits for the decision.
 func (b *bench) join(holder kube.API, node string) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(err)
-	request := &certificatesv1.CertificateSigningRequest{ObjectMeta: metav1.ObjectMeta{Name: node}, Spec: certificatesv1.CertificateSigningRequestSpec{
-		SignerName: certificatesv1.KubeAPIServerClientKubeletSignerName,
-		Usages:     []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth},
-	}}
-	request.Spec.Request, err = cert.MakeCSR(key, &pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}}, nil, nil)
+	request, err := controlplane.KubeletRequest(node, node)
 	must(err)
 	for must(holder.Create(b.ctx, request)); len(request.Status.Conditions) == 0; time.Sleep(10 * time.Millisecond) {
 		must(b.Get(b.ctx, client.ObjectKeyFromObject(request), request))

@@ -13,7 +13,7 @@ kind: Policy
 omitStages: [RequestReceived]
 rules:
   - level: Metadata
-    users: [latchkey, "system:serviceaccount:latchkey:latchkey"]
+    users: ["system:serviceaccount:d8-system:deckhouse", "system:serviceaccount:latchkey:latchkey"]
     verbs: [create, update, patch, delete, deletecollection]
 `
 

@@ -27,6 +27,8 @@ type Host struct {
 	Flags, Env []string
 	// Server, if set, is the URL of a proxy that the standalone host goes through.
 	Server string
+	// Manifests is the folder from which the standalone host gets its rights.
+	Manifests string
 
 	program string
 	// modules is set for addon-operator.
@@ -35,8 +37,11 @@ type Host struct {
 
 // Standalone is `latchkey run`, with a token of the ServiceAccount in deploy/.
 func Standalone(program string, flags ...string) Host {
-	return Host{OperatorNamespace: "latchkey", Flags: flags, program: program}
+	return Host{OperatorNamespace: "latchkey", Flags: flags, Manifests: filepath.Join(tools.Root(), "deploy"), program: program}
 }
+
+// DeckhouseUser is who Deckhouse's controller is, and so every module's hooks.
+const DeckhouseUser = "system:serviceaccount:d8-system:deckhouse"
 
 // AddonOperator is an unmodified addon-operator as an administrator, as in Deckhouse.
 func AddonOperator(program, modules string) Host {
@@ -72,7 +77,7 @@ func (h Host) Start(ctx context.Context, p *Plane, settings string) (*Latchkey, 
 }
 
 func (h Host) standaloneArgs(ctx context.Context, p *Plane, l *Latchkey, kubeconfig, settings string) ([]string, error) {
-	if _, err := p.Kubectl(ctx, "", "apply", "-k", filepath.Join(tools.Root(), "deploy")); err != nil {
+	if _, err := p.Kubectl(ctx, "", "apply", "-k", h.Manifests); err != nil {
 		return nil, err
 	}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(30 * 24 * 3600))}}
@@ -92,7 +97,7 @@ func (h Host) standaloneArgs(ctx context.Context, p *Plane, l *Latchkey, kubecon
 }
 
 func (h Host) addonOperatorArgs(ctx context.Context, p *Plane, l *Latchkey, kubeconfig, settings string) ([]string, error) {
-	admin, err := p.KubeconfigFor("latchkey", "system:masters")
+	admin, err := p.KubeconfigFor(DeckhouseUser, "system:masters")
 	err = errors.Join(err, os.WriteFile(kubeconfig, admin, 0o600), os.MkdirAll(p.file("no-global-hooks"), 0o700), p.Apply(ctx, fmt.Sprintf(`---
 {apiVersion: v1, kind: Namespace, metadata: {name: %s}}
 ---
@@ -100,15 +105,11 @@ func (h Host) addonOperatorArgs(ctx context.Context, p *Plane, l *Latchkey, kube
 	if err == nil && settings != "" {
 		err = h.Configure(ctx, p, "latchkey", settings)
 	}
-	// Deckhouse brings its own NodeGroup CRD.
-	if _, absent := p.Kubectl(ctx, "", "get", "crd/nodegroups.deckhouse.io"); err == nil && absent != nil {
-		err = p.InstallCRDs(ctx, filepath.Join(tools.Root(), "testing", "crds", "deckhouse-nodegroups.yaml"))
-	}
 	address, port, _ := net.SplitHostPort(l.Address)
 	return []string{
 		"start", "--namespace", h.OperatorNamespace, "--modules-dir", h.modules, "--global-hooks-dir", p.file("no-global-hooks"),
 		"--tmp-dir", filepath.Join(l.TempDir, "hooks"), "--debug-unix-socket", filepath.Join(l.TempDir, "debug.socket"),
 		"--prometheus-listen-address", address, "--prometheus-listen-port", port, "--kube-config", kubeconfig,
-		"--kube-client-qps=50", "--kube-client-burst=100", "--object-patcher-kube-client-qps=30", "--object-patcher-kube-client-burst=60",
+		"--crd-extra-labels=heritage=deckhouse", "--kube-client-qps=50", "--kube-client-burst=100", "--object-patcher-kube-client-qps=30", "--object-patcher-kube-client-burst=60",
 	}, err
 }

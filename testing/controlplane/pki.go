@@ -135,8 +135,11 @@ func (p *Plane) writeFiles(context.Context) (err error) {
 	}
 	p.serving, p.bundle = p.authority, p.authority.Cert
 	// The administrator trusts both CAs, and so sees a rotation through.
-	admin, err := p.kubeconfig(slices.Concat(p.serving.Cert, p.spare.Cert), "admin", "system:masters")
-	return errors.Join(err, p.writeServingCertificate(), p.ReplaceSigningKey(), p.write(map[string][]byte{
-		"bundle.crt": p.bundle, "ca.crt": p.authority.Cert, "ca.key": p.authority.Key, "admin.kubeconfig": admin, "audit-policy.yaml": []byte(auditPolicy),
+	both := slices.Concat(p.serving.Cert, p.spare.Cert)
+	admin, adminErr := p.kubeconfig(both, "admin", "system:masters")
+	controllers, err := p.kubeconfig(both, "system:kube-controller-manager", "system:masters")
+	return errors.Join(adminErr, err, p.writeServingCertificate(), p.ReplaceSigningKey(), p.write(map[string][]byte{
+		"bundle.crt": p.bundle, "ca.crt": p.authority.Cert, "ca.key": p.authority.Key,
+		"admin.kubeconfig": admin, "controllers.kubeconfig": controllers, "audit-policy.yaml": []byte(auditPolicy),
 	}))
 }

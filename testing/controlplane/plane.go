@@ -91,6 +91,13 @@ func (p *Plane) connect(context.Context) (err error) {
 	return err
 }
 
+// ConfigAs is an administrator's, under another name.
+func (p *Plane) ConfigAs(user string) *rest.Config {
+	config := rest.CopyConfig(p.Config)
+	config.Impersonate = rest.ImpersonationConfig{UserName: user, Groups: []string{"system:masters"}}
+	return config
+}
+
 func (p *Plane) startEtcd(context.Context) (err error) {
 	clients, peers := "http://"+p.etcdAddress, "http://"+p.peerAddress
 	p.etcd, err = p.start("etcd", "--data-dir="+p.file("etcd"),
@@ -141,7 +148,7 @@ func (p *Plane) AddAPIServerFlags(flags ...string) {
 
 func (p *Plane) startControllers(ctx context.Context) (err error) {
 	p.controllers, err = p.start("kube-controller-manager",
-		"--kubeconfig="+p.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=200", "--kube-api-burst=400",
+		"--kubeconfig="+p.file("controllers.kubeconfig"), "--secure-port=0", "--leader-elect=false", "--kube-api-qps=200", "--kube-api-burst=400",
 		"--controllers="+strings.Join(append(p.options.Controllers, controllers), ","), "--root-ca-file="+p.file("bundle.crt"),
 		"--cluster-signing-cert-file="+p.file("ca.crt"), "--cluster-signing-key-file="+p.file("ca.key"))
 	if err != nil {
@@ -171,8 +178,8 @@ func (p *Plane) Apply(ctx context.Context, manifests string) error {
 }
 
 // InstallCRDs creates the CRDs in a file or a directory, and waits until they are served.
-func (p *Plane) InstallCRDs(ctx context.Context, path string) error {
-	if _, err := p.Kubectl(ctx, "", "create", "--validate=false", "-f", path); err != nil {
+func (p *Plane) InstallCRDs(ctx context.Context, path string, flags ...string) error {
+	if _, err := p.Kubectl(ctx, "", append([]string{"create", "--validate=false", "-f", path}, flags...)...); err != nil {
 		return err
 	}
 	// kubectl wait fails on a CRD that has no conditions yet.

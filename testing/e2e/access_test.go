@@ -215,7 +215,7 @@ func gitOpsOutputs(c cluster) {
 func revokeAccess(c cluster) {
 	first := c.readyAccess("revoked", editApps)
 	user := c.accessStatus("revoked").Account
-	unbound := c.kubectl("create", "token", "-n", home, user[strings.LastIndex(user, ":")+1:])
+	unbound := c.kubectl("create", "token", "-n", accounts, user[strings.LastIndex(user, ":")+1:])
 	require.True(c.t, c.logsIn(unbound))
 
 	c.annotate("clusteraccess/revoked", "latchkey.dev/revoke=1")
@@ -275,7 +275,12 @@ func stoppedAccess(c cluster) {
 
 func deletedWhileDown(c cluster) {
 	output := c.secret("ci", "rotating")
-	require.Len(c.t, c.madeFor("ClusterAccess/rotating"), 5)
+	made := 5
+	if inDeckhouse {
+		// The anchor is one more.
+		made++
+	}
+	require.Len(c.t, c.madeFor("ClusterAccess/rotating"), made)
 	c.stop()
 	c.kubectl("delete", "clusteraccess/rotating")
 	c.start("")

@@ -17,6 +17,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey/internal/rotation"
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
+	"github.com/latchkey-dev/latchkey/testing/deckhouse"
 	"github.com/latchkey-dev/latchkey/testing/leak"
 	"github.com/latchkey-dev/latchkey/testing/tools"
 )
@@ -31,6 +32,8 @@ type shared struct {
 	*controlplane.Plane
 	latchkey *controlplane.Latchkey
 	leaks    leak.Detector
+	// rival is another approver, which is the same user as Latchkey. Only the Deckhouse host always has one.
+	rival *controlplane.Approver
 }
 
 func newCluster(t *testing.T, options controlplane.Options) cluster {
@@ -53,6 +56,10 @@ func newCluster(t *testing.T, options controlplane.Options) cluster {
 		}
 	})
 	require.NoError(t, c.leaks.Watch(t.Context(), plane.Config))
+	if inDeckhouse {
+		c.apply("%s", deckhouse.Platform)
+		c.rival = c.approver(t.Context(), controlplane.DeckhouseUser, "Other")
+	}
 	return c
 }
 
@@ -87,7 +94,7 @@ func (c cluster) start(settings string) {
 func (c cluster) awaitServing() {
 	c.t.Helper()
 	require.NoError(c.t, c.latchkey.AwaitReady(c.t.Context()))
-	if deckhouse {
+	if inDeckhouse {
 		// addon-operator's own readiness knows nothing of the admission policies.
 		c.awaitTicks("admission", 0)
 	}
@@ -104,10 +111,30 @@ func (c cluster) configure(settings string) {
 	require.NoError(c.t, host.Configure(c.t.Context(), c.Plane, "latchkey", settings))
 }
 
+// awaitHelm shows that Helm can still upgrade the release, and leaves the default settings.
+func (c cluster) awaitHelm() {
+	c.t.Helper()
+	const binding = "clusterrolebinding/d8:latchkey:node-approval"
+	c.configure("nodeTokens: {approval: Always}")
+	c.kubectl("wait", "--for=create", binding, "--timeout="+patience.String())
+	c.configure("{}")
+	c.kubectl("wait", "--for=delete", binding, "--timeout="+patience.String())
+}
+
+// pause freezes Latchkey until the returned function is called, or the test ends.
+func (c cluster) pause() (resume func()) {
+	c.t.Helper()
+	paused := c.latchkey
+	require.NoError(c.t, paused.Signal(syscall.SIGSTOP))
+	resume = func() { _ = paused.Signal(syscall.SIGCONT) }
+	c.t.Cleanup(resume)
+	return resume
+}
+
 // installCRD applies the upstream CRD from $LATCHKEY_TEST_CRDS, or else the minimal one.
 func (c cluster) installCRD(file string) {
 	c.t.Helper()
-	require.NoError(c.t, c.InstallCRDs(c.t.Context(), crdPath(file)))
+	require.NoError(c.t, c.InstallCRDs(c.t.Context(), crdPath(file), sudo()))
 }
 
 func example(file string) string { return filepath.Join(tools.Root(), "examples", file) }

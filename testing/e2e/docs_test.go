@@ -25,23 +25,18 @@ var (
 	readingOrder = strings.Fields("node-tokens workload-tokens cluster-access remote-access invitations registrations credentials cli runbook security install")
 )
 
-// TestTheManual runs every command of the docs as written, and with them every example.
-func TestTheManual(t *testing.T) {
-	onlyOn(t, !deckhouse)
-	c := newFullCluster(t)
-	c.kubectl("create", "namespace", "fleet")
-	c.anyCRD("deckhouse.io", "v1alpha1", "ModuleSource", "modulesources", "Cluster")
-	c.anyCRD("deckhouse.io", "v1alpha1", "ModuleConfig", "moduleconfigs", "Cluster")
-	c.start("")
-	registry, stop := newRegistry()
-	defer stop()
+// deckhousePage has the commands for that host. All others are run standalone.
+const deckhousePage = "deckhouse.md"
 
+// shell returns a way to run the manual's commands in a folder of their own.
+func (c cluster) shell(registry string) func(script string) {
+	t := c.t
 	dir := t.TempDir()
 	for _, name := range []string{"crds", "deploy", "examples"} {
 		require.NoError(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(filepath.Join(tools.Root(), name))))
 	}
 	require.NoError(t, os.Symlink(c.Kubeconfig, filepath.Join(dir, "edge.kubeconfig")))
-	run := func(script string) {
+	return func(script string) {
 		// Builds run in the repository, and for one architecture.
 		preamble := `make() { command make -C "$ROOT" ARCHS=` + runtime.GOARCH + ` "$@"; }; go() { command go -C "$ROOT" "$@"; }` + "\n"
 		cmd := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", preamble+ranByCI.ReplaceAllString(script, ""))
@@ -51,9 +46,21 @@ func TestTheManual(t *testing.T) {
 		said, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s\n%s", script, said)
 	}
+}
+
+// TestTheManual runs every command of the docs as written, and with them every example.
+func TestTheManual(t *testing.T) {
+	onlyOn(t, !inDeckhouse)
+	c := newFullCluster(t)
+	c.kubectl("create", "namespace", "fleet")
+	c.start("")
+	registry, stop := newRegistry()
+	defer stop()
+	run := c.shell(registry)
 
 	pages, err := filepath.Glob(filepath.Join(tools.Root(), "docs", "*.md"))
 	require.NoError(t, err)
+	pages = slices.DeleteFunc(pages, func(page string) bool { return filepath.Base(page) == deckhousePage })
 	position := func(page string) int {
 		return slices.Index(readingOrder, strings.TrimSuffix(filepath.Base(page), ".md"))
 	}
@@ -77,6 +84,36 @@ func TestTheManual(t *testing.T) {
 			}
 		}
 	}
-	require.NotContains(t, c.kubectl("get", "namespaces,clusterroles,clusterrolebindings,validatingadmissionpolicies", "-o=name"), "d8:latchkey")
-	require.Empty(t, c.labelled("latchkey.dev/credential"))
+	c.requireUninstalled()
+}
+
+func (c cluster) requireUninstalled() {
+	c.t.Helper()
+	require.NotContains(c.t, c.kubectl("get", "namespaces,crds,clusterroles,clusterrolebindings,validatingadmissionpolicies", "-o=name"), "latchkey")
+	require.Empty(c.t, c.labelled("latchkey.dev/credential"))
+}
+
+func TestTheManualForDeckhouse(t *testing.T) {
+	onlyOn(t, inDeckhouse)
+	c := newFullCluster(t)
+	c.nodeGroup("worker", "")
+	registry, stop := newRegistry()
+	defer stop()
+	c.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: addon-operator, namespace: d8-system}, data: {latchkeyEnabled: "false"}}`)
+	c.launch("")
+	c.serveModules(registry + "/modules")
+
+	text, err := os.ReadFile(filepath.Join(tools.Root(), "docs", deckhousePage))
+	require.NoError(t, err)
+	run := c.shell(registry)
+	for _, block := range codeBlock.FindAllStringSubmatch(string(text), -1) {
+		run(block[2])
+		if strings.Contains(block[2], "apply -f examples/deckhouse-config.yaml") {
+			c.awaitTicks("admission", 1)
+			c.readyAccess("ci", editApps)
+			c.eventually("a join token", func() bool { return c.logsIn(token(c.secret(home, "join-worker"))) })
+		}
+	}
+	c.requireUninstalled()
+	require.Empty(t, c.kubectl("get", "modulesources,moduleconfigs,modulereleases", "-o=name"))
 }

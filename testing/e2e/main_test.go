@@ -18,11 +18,11 @@ import (
 )
 
 var (
-	// deckhouse runs the same tests against unmodified addon-operator with the published bundle.
-	deckhouse = os.Getenv("LATCHKEY_TEST_HOST") == "deckhouse"
-	host      controlplane.Host
-	// home is the module's namespace.
-	home string
+	// inDeckhouse runs the same tests against unmodified addon-operator with the published bundle.
+	inDeckhouse = os.Getenv("LATCHKEY_TEST_HOST") == "deckhouse"
+	host        controlplane.Host
+	// home is the module's namespace, and accounts that of its accounts.
+	home, accounts string
 )
 
 func TestMain(m *testing.M) {
@@ -42,8 +42,8 @@ func buildAndRun(m *testing.M) error {
 	if err := runIn(ctx, "make", "build"); err != nil {
 		return err
 	}
-	host, home = controlplane.Standalone(program("latchkey"), "--log-level=debug"), "latchkey"
-	if deckhouse {
+	host, home, accounts = controlplane.Standalone(program("latchkey"), "--log-level=debug"), "latchkey", "latchkey"
+	if inDeckhouse {
 		dir, err := os.MkdirTemp("", "modules-")
 		if err != nil {
 			return err
@@ -52,7 +52,7 @@ func buildAndRun(m *testing.M) error {
 		if host, err = deckhouseHost(ctx, dir); err != nil {
 			return err
 		}
-		home = "d8-latchkey"
+		home, accounts = "d8-latchkey", "latchkey-accounts"
 	}
 	m.Run()
 	return nil
@@ -68,4 +68,12 @@ func runIn(ctx context.Context, name string, args ...string) error {
 		return fmt.Errorf("%s %v: %w\n%s", name, args, err, output)
 	}
 	return nil
+}
+
+// sudo is the flag that it takes to change what has Deckhouse's heritage. Standalone it does nothing.
+func sudo() string {
+	if inDeckhouse {
+		return "--as=system:sudouser"
+	}
+	return "--as="
 }

@@ -31,22 +31,26 @@ func newFullCluster(t *testing.T) cluster {
 func TestDisablingTheModuleRevokesAndLosesNoSource(t *testing.T) {
 	t.Parallel()
 	c := newFullCluster(t)
-	c.start("")
+	c.start("verifyInterval: 9m")
 	join, workload, output := c.joinSecret("worker", ""), c.workloadSecret("vm", ""), c.readyAccess("ci", editApps)
 	agent, invitation := c.invite("edge", ""), c.secret("fleet-default", "edge")
 	c.entrypoint("vendor", "regCode: %s", c.code())
 	registration := c.registration("vendor", "online")
 
-	require.NoError(t, host.Configure(t.Context(), c.Plane, "latchkeyEnabled", "false"))
-	c.awaitRefused(token(join), c.bearer(output), agent.Token)
+	allow := c.refuseDeletions("latchkey.dev/node-group", "worker")
+	c.setEnabled(false)
+	c.awaitRefused(c.bearer(output), agent.Token)
+	c.awaitLog("left to remove")
+	require.True(t, c.logsIn(token(join)))
+	require.Regexp(t, "forbidden", c.tryAsking(token(join), c.kubeletRequest("late", "late")))
+	allow()
+	c.awaitRefused(token(join))
 	c.awaitOutOfMesh(workload)
 	c.kubectl("wait", "--for=delete", "clusterrole/d8:latchkey:editor")
-	c.kubectl("get", "validatingadmissionpolicy,validatingadmissionpolicybinding", "clusteraccess.latchkey.dev")
+	c.kubectl("get", "validatingadmissionpolicy,validatingadmissionpolicybinding", "clusteraccess.latchkey.dev", joinPolicy)
 	require.Equal(t, "Active", c.kubectl("get", "namespace", home, "-o=jsonpath={.status.phase}"))
 
-	require.NoError(t, host.Configure(t.Context(), c.Plane, "latchkeyEnabled", "true"))
-	// addon-operator's ConfigMap backend, unlike Deckhouse's, overlooks a change of this flag alone.
-	c.configure("verifyInterval: 9m")
+	c.setEnabled(true)
 	c.next(invitation)
 	require.True(t, c.logsIn(token(c.next(join))))
 	require.True(t, c.inMesh(c.next(workload)))
@@ -60,8 +64,37 @@ func TestDisablingTheModuleRevokesAndLosesNoSource(t *testing.T) {
 	})
 }
 
+// setEnabled changes nothing else standalone. Deckhouse's own source of settings would
+// notice that too, but addon-operator's ConfigMap needs another change with it.
+func (c cluster) setEnabled(enabled bool) {
+	c.t.Helper()
+	data := fmt.Sprintf(`"latchkeyEnabled": "%t"`, enabled)
+	if inDeckhouse {
+		data += fmt.Sprintf(`, "latchkey": "maxPerNamespace: %d"`, time.Now().UnixMilli()%1e6+1000)
+	}
+	c.kubectl("patch", "-n", host.OperatorNamespace, "configmap/addon-operator", "-p", `{"data": {`+data+`}}`)
+}
+
+func TestDisablingWhileDownIsFinishedAndLeavesNoRequestPending(t *testing.T) {
+	onlyOn(t, !inDeckhouse)
+	c := newFullCluster(t)
+	c.start("nodeTokens: {approval: Manual}")
+	join, workload := c.joinSecret("worker", ""), c.workloadSecret("vm", "")
+	c.ask(token(join), c.kubeletRequest("waiting", "waiting"))
+	c.stop()
+	c.setEnabled(false)
+
+	c.start("")
+	c.awaitVerdict("waiting", "Denied TokenNotLive")
+	c.awaitRefused(token(join))
+	c.awaitOutOfMesh(workload)
+
+	c.setEnabled(true)
+	require.True(t, c.logsIn(token(c.next(join))))
+}
+
 func TestTheStandbyFinishesWhatAKilledLeaderBegan(t *testing.T) {
-	onlyOn(t, !deckhouse)
+	onlyOn(t, !inDeckhouse)
 	const each = 150
 	c := newFullCluster(t)
 	replica := func() *controlplane.Latchkey {

@@ -18,7 +18,7 @@ import (
 )
 
 func TestEachAlertFiresAndClears(t *testing.T) {
-	onlyOn(t, !deckhouse)
+	onlyOn(t, !inDeckhouse)
 	require.Contains(t, output(t, tools.Path("promtool"), "test", "rules", filepath.Join(tools.Root(), "testing", "e2e", "alerts.test.yaml")), "SUCCESS")
 }
 
@@ -39,7 +39,7 @@ spec:
 
 func alertsArriveWithTheirCRD(c cluster) {
 	group, kind, plural, scope := "monitoring.coreos.com", "PrometheusRule", "prometheusrules", "Namespaced"
-	if deckhouse {
+	if inDeckhouse {
 		group, kind, plural, scope = "deckhouse.io", "CustomPrometheusRules", "customprometheusrules", "Cluster"
 	}
 	c.anyCRD(group, "v1", kind, plural, scope)
@@ -52,16 +52,22 @@ func alertsArriveWithTheirCRD(c cluster) {
 
 // Helm refuses to upgrade a release that has an object of a kind which is no longer served.
 func alertsGoWithTheirCRD(c cluster) {
-	const binding = "clusterrolebinding/d8:latchkey:node-approval"
-	c.kubectl("wait", "--for=create", "-n", home, "podmonitor/latchkey", "--timeout="+patience.String())
-	c.kubectl("delete", "crd/podmonitors.monitoring.coreos.com")
-	c.configure("nodeTokens: {approval: Always}")
-	c.kubectl("wait", "--for=create", binding, "--timeout="+patience.String())
+	whileUp, whileDown := "podmonitors.monitoring.coreos.com", "prometheusrules.monitoring.coreos.com"
+	if inDeckhouse {
+		whileUp, whileDown = "grafanadashboarddefinitions.deckhouse.io", "customprometheusrules.deckhouse.io"
+		c.anyCRD("deckhouse.io", "v1", "GrafanaDashboardDefinition", "grafanadashboarddefinitions", "Cluster")
+	}
+	c.eventually(whileUp, func() bool {
+		_, err := c.Kubectl(c.t.Context(), "", "get", "-n", home, whileUp, "latchkey")
+		return err == nil
+	})
+	c.kubectl("delete", "crd", whileUp)
+	c.awaitHelm()
 
 	c.stop()
-	c.kubectl("delete", "crd/prometheusrules.monitoring.coreos.com")
-	c.start("nodeTokens: {approval: Manual}")
-	require.Empty(c.t, c.kubectl("get", binding, "--ignore-not-found"))
+	c.kubectl("delete", "crd", whileDown)
+	c.start("")
+	c.awaitHelm()
 }
 
 func dashboardHasData(c cluster) {

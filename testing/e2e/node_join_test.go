@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,20 +20,20 @@ func TestJoiningABareCluster(t *testing.T) {
 	address := fmt.Sprintf("cluster: {externalURL: %q}\n", c.URL())
 	c.start("")
 
+	if inDeckhouse {
+		c.installCRD("deckhouse-nodegroups.yaml")
+	}
+
 	c.step("with no address the reason names the setting", func(c cluster) {
-		c.nodeGroup("worker", "")
+		c.bareNodeGroup("worker", "")
 		c.awaitEvent("worker", "NoClusterAddress", "cluster.externalURL")
+		if inDeckhouse {
+			c.joinScript("worker", "theirs.0123456789abcdef")
+		}
 		c.configure(address)
 		require.True(c.t, c.logsIn(token(c.secret(home, "join-worker"))))
 	})
-	c.step("kubeadm gets through file discovery", kubeadmDiscovers("kubeConfigPath:"))
-	c.step("a binding that approves anyway gets an Event", func(c cluster) {
-		c.kubectl("create", "clusterrolebinding", "approve-all", "--group=system:bootstrappers:latchkey:worker",
-			"--clusterrole=system:certificates.k8s.io:certificatesigningrequests:nodeclient")
-		c.awaitEvent("worker", "ApprovalBypassed", `ClusterRoleBinding "approve-all"`)
-		require.Empty(c.t, c.events("kubeadm", "ApprovalBypassed"))
-		c.kubectl("delete", "clusterrolebinding", "approve-all")
-	})
+	c.step("the script joins", scriptJoins("kubeConfigPath:"))
 	c.step("Always approves an existing node", func(c cluster) {
 		c.configure(address + "nodeTokens: {approval: Always}")
 		c.kubectl("wait", "--for=create", "clusterrolebinding/d8:latchkey:node-approval")
@@ -48,7 +49,7 @@ func TestJoiningABareCluster(t *testing.T) {
 		c.stop()
 		c.launch("")
 		c.awaitEvent("worker", "InvalidSettings", `unknown field "nodeTokens.tll"`)
-		if !deckhouse {
+		if !inDeckhouse {
 			// An executable hook gets no tick until Helm has run.
 			c.awaitTicks("node-tokens", 1)
 		}
@@ -64,6 +65,20 @@ func TestJoiningABareCluster(t *testing.T) {
 		c.awaitRefused(token(before))
 		require.Equal(c.t, before, c.findSecret(home, before.Name))
 		c.configure(address)
+		require.True(c.t, c.logsIn(token(c.next(before))))
+	})
+	c.step("a distribution that signs without a request has tokens only under Always", func(c cluster) {
+		before := c.secret(home, "join-worker")
+		version, err := c.Version(c.t.Context())
+		require.NoError(c.t, err)
+		version, _, _ = strings.Cut(version, "+")
+		c.StopAPIServer()
+		c.AddAPIServerFlags("--version=" + version + "+k3s1")
+		require.NoError(c.t, c.StartAPIServer(c.t.Context()))
+		c.awaitEvent("worker", "CannotGuardJoins", "set nodeTokens.approval to Always")
+		c.awaitRefused(token(before))
+
+		c.configure(address + "nodeTokens: {approval: Always}")
 		require.True(c.t, c.logsIn(token(c.next(before))))
 	})
 	c.step("nothing leaks", nothingLeaks)
@@ -95,7 +110,11 @@ func kubeletJoins(c cluster) {
 	require.NoError(c.t, err)
 }
 
-func kubeadmDiscovers(by string) func(cluster) {
+// scriptJoins takes the way in which kubeadm is to discover the cluster, where kubeadm is used.
+func scriptJoins(by string) func(cluster) {
+	if inDeckhouse {
+		return nodeManagersScriptJoins
+	}
 	return func(c cluster) {
 		join := c.joinSecret("kubeadm", "")
 		require.Contains(c.t, string(join.Data["kubeadm-join.yaml"]), by)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -33,7 +34,7 @@ func TestNodeTokens(t *testing.T) {
 		c.bootstrapToken("kubead", "2001-01-01T00:00:00Z", ""),
 		c.bootstrapToken("deckho", "soon", `node-manager.deckhouse.io/node-group: early`),
 	}
-	if !deckhouse {
+	if !inDeckhouse {
 		foreign = append(foreign, c.foreignHelmRelease())
 	}
 	c.start("nodeTokens: {readers: {read: [{kind: User, name: 'pat: #1'}]}}")
@@ -41,7 +42,8 @@ func TestNodeTokens(t *testing.T) {
 	c.together(map[string]func(cluster){
 		"bad objects get Events and harm no others":        badNodeObjects,
 		"a kubelet joins but cannot take over a node":      kubeletJoins,
-		"kubeadm gets through token discovery":             kubeadmDiscovers("bootstrapToken:"),
+		"the script joins":                                 scriptJoins("bootstrapToken:"),
+		"twenty rotations leave ten tokens":                twentyRotations,
 		"the tick alone rotates and no reader notices":     tickRotates,
 		"rotate spares earlier tokens and revoke does not": rotateThenRevoke,
 		"suspend kills tokens until it is lifted":          suspendNodes,
@@ -61,7 +63,16 @@ func TestNodeTokens(t *testing.T) {
 	c.step("nothing leaks", nothingLeaks)
 }
 
+// nodeGroup gives a group its script first in Deckhouse, which spares each test the rotation that a late one causes.
 func (c cluster) nodeGroup(name, annotations string) {
+	c.t.Helper()
+	if inDeckhouse {
+		c.joinScript(name, "theirs.0123456789abcdef")
+	}
+	c.bareNodeGroup(name, annotations)
+}
+
+func (c cluster) bareNodeGroup(name, annotations string) {
 	c.t.Helper()
 	c.apply(`
 apiVersion: deckhouse.io/v1
@@ -157,6 +168,21 @@ func rotateThenRevoke(c cluster) {
 	require.Equal(c.t, first.UID, third.UID)
 	require.True(c.t, c.logsIn(token(third)))
 	require.True(c.t, c.logsIn(token(neighbour)))
+}
+
+func twentyRotations(c cluster) {
+	current := c.joinSecret("restless", "")
+	held := []string{token(current)}
+	for i := range 20 {
+		c.annotate("nodegroup/restless", fmt.Sprint("latchkey.dev/rotate=", i))
+		current = c.next(current)
+		held = append(held, token(current))
+		require.LessOrEqual(c.t, len(c.secrets("kube-system", client.MatchingLabels{"latchkey.dev/node-group": "restless"})), 10)
+	}
+	c.awaitRefused(held[:11]...)
+	for _, newer := range held[11:] {
+		require.True(c.t, c.logsIn(newer))
+	}
 }
 
 func suspendNodes(c cluster) {

@@ -48,15 +48,20 @@ func TestOperating(t *testing.T) {
 		"alerts are rendered once they can be": alertsArriveWithTheirCRD,
 	})
 	c.step("join prints each form", func(c cluster) {
-		for form, sign := range map[string]string{"script": "#!/bin/sh", "kubeadm": "kind: JoinConfiguration", "cloud-init": "#cloud-config"} {
+		forms := map[string]string{"script": "#!/bin/sh", "kubeadm": "kind: JoinConfiguration", "cloud-init": "#cloud-config"}
+		if inDeckhouse {
+			forms = map[string]string{"script": "/var/lib/bashible", "cloud-init": "- - /bin/bash"}
+			c.pluginFails("", "join worker --format kubeadm", "kubeadm cannot join")
+		}
+		for form, sign := range forms {
 			printed := c.plugin("join worker --format " + form)
 			require.Contains(c.t, printed, sign)
 			require.Contains(c.t, printed, token(c.secret(home, "join-worker")))
 		}
 	})
 	c.step("nothing leaks", nothingLeaks)
-	if !deckhouse {
-		c.step("the module outlives the alerts' CRD", alertsGoWithTheirCRD)
+	c.step("the module outlives the alerts' CRD", alertsGoWithTheirCRD)
+	if !inDeckhouse {
 		c.step("deploy/ gives every right that was needed", func(c cluster) {
 			log, err := os.ReadFile(c.latchkey.Log)
 			require.NoError(c.t, err)
@@ -240,9 +245,13 @@ func purgeAll(c cluster) {
 	c.pluginFails("", "purge", "nothing was changed")
 	require.True(c.t, c.logsIn(held[0]))
 
+	c.ask(held[0], c.kubeletRequest("left-over", "left-over"))
 	c.plugin("purge --yes")
+	c.awaitVerdict("left-over", "Denied TokenNotLive")
 	require.False(c.t, slices.ContainsFunc(held, c.logsIn))
-	require.Empty(c.t, c.kubectl("get", "secrets,serviceaccounts", "-n", home, "-l", "app.kubernetes.io/managed-by=latchkey", "-o=name"))
+	for _, namespace := range []string{home, accounts} {
+		require.Empty(c.t, c.kubectl("get", "secrets,serviceaccounts", "-n", namespace, "-l", "app.kubernetes.io/managed-by=latchkey", "-o=name"))
+	}
 	require.Empty(c.t, c.labelled("latchkey.dev/credential"))
 	require.NotNil(c.t, c.findSecret("kube-system", "bootstrap-token-foreve"))
 	c.kubectl("delete", "clusteraccesses", "--all", "--timeout=10s")

@@ -128,7 +128,7 @@ func (c cluster) replaceSigningKey() {
 	c.StopAPIServer()
 	require.NoError(c.t, c.ReplaceSigningKey())
 	require.NoError(c.t, c.StartAPIServer(c.t.Context()))
-	if !deckhouse {
+	if !inDeckhouse {
 		// Latchkey's own token died too. A kubelet would bring a new one.
 		c.stop()
 		c.start("")

@@ -82,8 +82,8 @@ var bundleDir string
 func deckhouseHost(ctx context.Context, dir string) (none controlplane.Host, err error) {
 	address, stop := newRegistry()
 	defer stop()
-	repo, operator, modules := address+"/modules", filepath.Join(dir, "addon-operator"), filepath.Join(dir, "modules")
-	if err := runIn(ctx, "make", "publish", "REPO="+repo, "VERSION=v1.2.3", "CHANNEL=stable"); err != nil {
+	repo, modules := address+"/modules", filepath.Join(dir, "modules")
+	if err := runIn(ctx, "make", "addon-operator", "publish", "REPO="+repo, "VERSION=v1.2.3"); err != nil {
 		return none, err
 	}
 	catalog, err := crane.ListTags(repo)
@@ -100,12 +100,16 @@ func deckhouseHost(ctx context.Context, dir string) (none controlplane.Host, err
 		return none, err
 	}
 	bundleDir = filepath.Join(modules, "900-"+catalog[0])
-	return controlplane.AddonOperator(operator, modules), errors.Join(
-		pull(module+"/release:"+release.Version, dir),
-		pull(module+":"+release.Version, bundleDir),
-		os.WriteFile(filepath.Join(modules, "values.yaml"), []byte("latchkeyEnabled: true\n"), 0o600),
-		runIn(ctx, "go", "build", "-o", operator, "github.com/flant/addon-operator/cmd/addon-operator"),
-	)
+	if err := errors.Join(pull(module+"/release:"+release.Version, dir), pull(module+":"+release.Version, bundleDir)); err != nil {
+		return none, err
+	}
+	return hostOf(modules)
+}
+
+// hostOf runs a folder of modules with the addon-operator that Deckhouse pins.
+func hostOf(modules string) (controlplane.Host, error) {
+	enabled := os.WriteFile(filepath.Join(modules, "values.yaml"), []byte("latchkeyEnabled: true\n"), 0o600)
+	return controlplane.AddonOperator(filepath.Join(tools.Root(), "dist", "addon-operator"), modules), enabled
 }
 
 func onlyOn(t *testing.T, isHost bool) {
@@ -126,7 +130,7 @@ func output(t *testing.T, program string, args ...string) string {
 }
 
 func TestTheBundle(t *testing.T) {
-	onlyOn(t, deckhouse)
+	onlyOn(t, inDeckhouse)
 	require.NoError(t, filepath.WalkDir(bundleDir, func(path string, _ fs.DirEntry, err error) error {
 		require.NotEqual(t, ".go", filepath.Ext(path))
 		if filepath.Base(filepath.Dir(path)) == "crds" {
@@ -134,7 +138,7 @@ func TestTheBundle(t *testing.T) {
 		}
 		return err
 	}))
-	for _, file := range []string{"module.yaml", "Chart.yaml", "openapi/config-values.yaml", "docs/settings.md"} {
+	for _, file := range []string{"module.yaml", "Chart.yaml", "openapi/config-values.yaml", "docs/README.md", "docs/settings.md"} {
 		require.FileExists(t, filepath.Join(bundleDir, file))
 	}
 	hooks := filepath.Join(bundleDir, "hooks", "latchkey-hooks")
@@ -143,9 +147,10 @@ func TestTheBundle(t *testing.T) {
 }
 
 func TestDeckhousesHelmEngineInstallsAndUpgrades(t *testing.T) {
-	onlyOn(t, deckhouse)
+	onlyOn(t, inDeckhouse)
 	c := newCluster(t, controlplane.Options{})
 	require.NoError(t, c.AddClusterInfo(t.Context()))
+	c.installCRD("deckhouse-nodegroups.yaml")
 	nelm := host
 	nelm.Env = []string{"USE_NELM=true"}
 	var err error
@@ -160,10 +165,16 @@ func TestDeckhousesHelmEngineInstallsAndUpgrades(t *testing.T) {
 	log, err := os.ReadFile(c.latchkey.Log)
 	require.NoError(t, err)
 	require.True(t, strings.Contains(string(log), `nelm`))
+
+	c.configure("{}")
+	c.kubectl("wait", "--for=delete", "clusterrolebinding/d8:latchkey:node-approval", "--timeout="+patience.String())
+	alertsArriveWithTheirCRD(c)
+	c.kubectl("delete", "crd/customprometheusrules.deckhouse.io")
+	c.awaitHelm()
 }
 
 func TestTheImageIsReproducibleAndItsProgramRuns(t *testing.T) {
-	onlyOn(t, !deckhouse)
+	onlyOn(t, !inDeckhouse)
 	address, stop := newRegistry()
 	defer stop()
 	// The other architecture differs only in GOARCH, and would double the build.
@@ -202,7 +213,7 @@ func TestTheImageIsReproducibleAndItsProgramRuns(t *testing.T) {
 }
 
 func TestEachProgramExplainsItself(t *testing.T) {
-	onlyOn(t, !deckhouse)
+	onlyOn(t, !inDeckhouse)
 	programs, err := os.ReadDir(filepath.Join(tools.Root(), "cmd"))
 	require.NoError(t, err)
 	for _, entry := range programs {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -22,9 +21,11 @@ type api struct {
 
 func (c *Cluster) api() kube.API {
 	return api{cluster: c, Client: interceptor.NewClient(c.store, interceptor.Funcs{
+		List: list,
 		Create: func(ctx context.Context, store client.WithWatch, object client.Object, options ...client.CreateOption) error {
 			switch review := object.(type) {
-			case *authorizationv1.SubjectAccessReview:
+			case *authenticationv1.SelfSubjectReview:
+				review.Status.UserInfo.Username = "the-hooks"
 				return nil
 			case *authenticationv1.TokenReview:
 				review.Status.Authenticated = c.Accepts(review.Spec.Token, review.Spec.Audiences[0])
@@ -38,6 +39,10 @@ func (c *Cluster) api() kube.API {
 		},
 		SubResourceUpdate: func(ctx context.Context, store client.Client, _ string, object client.Object, _ ...client.SubResourceUpdateOption) error {
 			return c.write("status", object, func() error { return store.Status().Update(ctx, object) })
+		},
+		// The approval subresource is the only one that hooks patch.
+		SubResourcePatch: func(ctx context.Context, store client.Client, _ string, object client.Object, patch client.Patch, _ ...client.SubResourcePatchOption) error {
+			return c.write("decide", object, func() error { return store.Status().Patch(ctx, object, patch) })
 		},
 		Update: func(ctx context.Context, store client.WithWatch, object client.Object, options ...client.UpdateOption) error {
 			return c.write("update", object, func() error { return store.Update(ctx, object, options...) })
@@ -70,6 +75,8 @@ func (c *Cluster) write(verb string, object client.Object, do func() error) erro
 }
 
 func (a api) Now(context.Context) (time.Time, error) { return a.cluster.now, nil }
+
+func (a api) Version(context.Context) (string, error) { return a.cluster.Version, nil }
 
 func (a api) Anonymous() client.Reader { return a }
 

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -31,6 +30,8 @@ type Cluster struct {
 
 	// MaxTokenTTL, if set, is the most that TokenRequest grants.
 	MaxTokenTTL time.Duration
+	// Version is what the API server says that it is.
+	Version string
 
 	t     *testing.T
 	store client.WithWatch
@@ -39,11 +40,8 @@ type Cluster struct {
 }
 
 func newCluster(t *testing.T) *Cluster {
-	store := fake.NewClientBuilder().WithScheme(kube.NewScheme()).WithStatusSubresource(&v1alpha1.ClusterAccess{}, &v1alpha1.ClusterInvitation{}, &v1alpha1.Registration{}).
-		WithIndex(&certificatesv1.CertificateSigningRequest{}, "spec.signerName", func(o client.Object) []string {
-			return []string{o.(*certificatesv1.CertificateSigningRequest).Spec.SignerName}
-		}).Build()
-	return &Cluster{t: t, store: store, now: Start}
+	store := fake.NewClientBuilder().WithScheme(kube.NewScheme()).WithStatusSubresource(&v1alpha1.ClusterAccess{}, &v1alpha1.ClusterInvitation{}, &v1alpha1.Registration{}).Build()
+	return &Cluster{Version: "v1.34.3", t: t, store: store, now: Start}
 }
 
 // Apply creates or replaces the objects in YAML streams.

@@ -14,8 +14,10 @@ import (
 	"github.com/flant/addon-operator/pkg/utils"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/latchkey-dev/latchkey/internal/hook"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/schema"
 )
 
@@ -32,6 +34,8 @@ type Harness struct {
 	Operations []string
 	// Stale makes runs see the snapshots of the last run before it was set.
 	Stale bool
+	// Platform is the standalone one unless a test sets another.
+	Platform platform.Platform
 
 	hook      hook.Hook
 	target    *Target
@@ -43,7 +47,7 @@ type Harness struct {
 // New returns a harness with default settings and these objects.
 func New(t *testing.T, h hook.Hook, state ...string) *Harness {
 	t.Helper()
-	harness := &Harness{Cluster: newCluster(t), hook: h}
+	harness := &Harness{Cluster: newCluster(t), Platform: platform.Standalone(Namespace), hook: h}
 	harness.Settings("")
 	harness.Apply(state...)
 	return harness
@@ -76,22 +80,30 @@ func (h *Harness) After(d time.Duration) *Harness {
 // Run runs the hook once, and then applies its operations and values.
 func (h *Harness) Run() *Harness {
 	h.t.Helper()
+	require.NoError(h.t, h.Try())
+	return h
+}
+
+// Try is Run for a hook that may fail, in which case nothing is applied.
+func (h *Harness) Try() error {
+	h.t.Helper()
 	if !h.Stale {
-		h.snapshots = h.snapshot(h.hook)
+		h.snapshots = h.snapshot(h.hook, h.Platform)
 	}
 	values, err := patchablevalues.NewPatchableValues(h.values)
 	require.NoError(h.t, err)
 	patches := &collector{cluster: h.Cluster}
 	h.metrics, h.Writes = metrics.NewCollector(h.hook.Name), nil
 
-	env := hook.Env{API: h.api(), Connect: h.connect, Namespace: Namespace, Log: slog.New(slog.NewTextHandler(h.t.Output(), nil))}
+	env := hook.Env{Platform: h.Platform, API: h.api(), Connect: h.connect, Log: slog.New(slog.NewTextHandler(h.t.Output(), nil))}
 	input := hook.Exchange{Snapshots: h.snapshots, Values: values, PatchCollector: patches, MetricsCollector: h.metrics}
-	require.NoError(h.t, h.hook.Run(h.t.Context(), env, input))
+	if err := h.hook.Run(h.t.Context(), env, input); err != nil {
+		return err
+	}
 
 	h.Operations = patches.apply()
 	h.values, _, err = utils.ApplyValuesPatch(h.values, utils.ValuesPatch{Operations: values.GetPatches()}, utils.Strict)
-	require.NoError(h.t, err)
-	return h
+	return err
 }
 
 // Settle runs the hook for as long as its own writes would wake it, which must come to an end.
@@ -120,4 +132,13 @@ func (h *Harness) Gauge(name string) map[string]float64 {
 		}
 	}
 	return series
+}
+
+// MetricGroups returns the groups that the last run expired or wrote to.
+func (h *Harness) MetricGroups() []string {
+	groups := sets.New[string]()
+	for _, operation := range h.metrics.CollectedMetrics() {
+		groups.Insert(operation.Group)
+	}
+	return sets.List(groups)
 }

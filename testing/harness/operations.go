@@ -39,20 +39,13 @@ func (c *collector) DeleteInBackground(apiVersion, kind, namespace, name string)
 	c.add("delete", object, func() error { return c.cluster.store.Delete(c.cluster.t.Context(), object) })
 }
 
-func (c *collector) PatchWithMerge(patch any, apiVersion, kind, namespace, name string, _ ...sdk.PatchCollectorOption) {
-	c.patchStatus(types.MergePatchType, patch, reference(apiVersion, kind, namespace, name))
-}
-
+// PatchWithJSON takes only a status, which is all that hooks leave to the collector to patch.
 func (c *collector) PatchWithJSON(patch any, apiVersion, kind, namespace, name string, _ ...sdk.PatchCollectorOption) {
-	c.patchStatus(types.JSONPatchType, patch, reference(apiVersion, kind, namespace, name))
-}
-
-// patchStatus is the only kind of patch that hooks leave to the collector.
-func (c *collector) patchStatus(patchType types.PatchType, patch any, object client.Object) {
 	encoded, err := json.Marshal(patch)
 	require.NoError(c.cluster.t, err)
+	object := reference(apiVersion, kind, namespace, name)
 	c.add("patch", object, func() error {
-		return c.cluster.store.Status().Patch(c.cluster.t.Context(), object, client.RawPatch(patchType, encoded))
+		return c.cluster.store.Status().Patch(c.cluster.t.Context(), object, client.RawPatch(types.JSONPatchType, encoded))
 	})
 }
 

@@ -1,6 +1,8 @@
 package harness
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -9,16 +11,20 @@ import (
 	gohook "github.com/flant/addon-operator/pkg/module_manager/go_hook"
 	"github.com/itchyny/gojq"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/internal/hook"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 )
 
-func (c *Cluster) snapshot(h hook.Hook) gohook.Snapshots {
+func (c *Cluster) snapshot(h hook.Hook, on platform.Platform) gohook.Snapshots {
 	snapshots := gohook.Snapshots{}
-	for i, binding := range h.Config(Namespace).Kubernetes {
+	for i, binding := range h.Config(on).Kubernetes {
 		// Optional bindings come after the CRDs that decide their kinds.
 		if kind, isOptional := h.Optional(snapshots)[binding.Name]; isOptional {
 			if binding.ApiVersion, binding.Kind = kind.ToAPIVersionAndKind(); kind.Empty() {
@@ -35,7 +41,7 @@ func (c *Cluster) snapshot(h hook.Hook) gohook.Snapshots {
 			}
 			result, err := binding.FilterFunc(&object)
 			require.NoError(c.t, err)
-			projected, err := binding.FilterFunc(Project(c.t, h.Bindings[i].Spec(), &object))
+			projected, err := binding.FilterFunc(Project(c.t, h.Watches(on)[i], &object))
 			require.NoError(c.t, err)
 			require.Equal(c.t, result, projected, "binding %s reads more than its Reads says", binding.Name)
 			if result != nil {
@@ -56,7 +62,7 @@ func (c *Cluster) selects(binding gohook.KubernetesConfig, object *unstructured.
 	}
 	if binding.FieldSelector != nil {
 		for _, field := range binding.FieldSelector.MatchExpressions {
-			if value, _, _ := unstructured.NestedString(object.Object, strings.Split(field.Field, ".")...); value != field.Value {
+			if fieldOf(object.Object, field.Field) != field.Value {
 				return false
 			}
 		}
@@ -67,6 +73,29 @@ func (c *Cluster) selects(binding gohook.KubernetesConfig, object *unstructured.
 	selector, err := metav1.LabelSelectorAsSelector(binding.LabelSelector)
 	require.NoError(c.t, err)
 	return selector.Matches(labels.Set(object.GetLabels()))
+}
+
+func fieldOf(object map[string]any, path string) string {
+	value, _, _ := unstructured.NestedString(object, strings.Split(path, ".")...)
+	return value
+}
+
+// list selects by any field, where the fake client needs an index for each.
+func list(ctx context.Context, store client.WithWatch, into client.ObjectList, options ...client.ListOption) error {
+	selection := new(client.ListOptions).ApplyOptions(options)
+	byField := selection.FieldSelector
+	selection.FieldSelector = nil
+	if err := store.List(ctx, into, selection); err != nil || byField == nil {
+		return err
+	}
+	items, err := meta.ExtractList(into)
+	for _, wanted := range byField.Requirements() {
+		items = slices.DeleteFunc(items, func(item runtime.Object) bool {
+			object, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(item)
+			return fieldOf(object, wanted.Field) != wanted.Value
+		})
+	}
+	return errors.Join(err, meta.SetList(into, items))
 }
 
 var projections sync.Map

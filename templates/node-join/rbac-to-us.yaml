@@ -1,5 +1,5 @@
 {{- range .Values.latchkey.internal.nodeGroups }}
-{{- $name := printf "read-%s" .secretName | quote }}
+{{- $name := printf "access-to-node-%s" .secretName | quote }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -11,16 +11,20 @@ roleRef:
   name: system:node-bootstrapper
 {{ include "latchkey.joinSubjects" . }}
 ---
-# kubeadm looks for a Node of the machine's name before it joins.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: d8:latchkey:node-join
   {{- include "latchkey.labels" . | nindent 2 }}
 rules:
+  # kubeadm looks for a Node of the machine's name before it joins.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get]
+  # There is no such resource. The admission policy asks for this right, whatever else lets a token make requests.
+  - apiGroups: [latchkey.dev]
+    resources: [joins]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,0 +1,98 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/latchkey-dev/latchkey/internal/batch"
+	"github.com/latchkey-dev/latchkey/internal/cluster"
+	"github.com/latchkey-dev/latchkey/internal/credential"
+	"github.com/latchkey-dev/latchkey/internal/hook"
+	"github.com/latchkey-dev/latchkey/internal/join"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/naming"
+	"github.com/latchkey-dev/latchkey/internal/nodemanager"
+	"github.com/latchkey-dev/latchkey/internal/platform"
+	"github.com/latchkey-dev/latchkey/internal/reason"
+	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/secret"
+)
+
+// joinScripts says when a script of node-manager's has changed, and nothing of what is in it.
+var joinScripts = hook.Binding[joinScript]{
+	Name: "join-scripts", Kind: kube.Secret, Namespace: nodemanager.Namespace, If: platform.Platform.HasNodeManager,
+	Labels: &metav1.LabelSelector{MatchLabels: nodemanager.Labels}, Reads: hook.Version,
+	Filter: func(object *unstructured.Unstructured) (joinScript, bool) {
+		group, isScript := nodemanager.GroupOf(object.GetName())
+		return joinScript{NodeGroup: group, ResourceVersion: object.GetResourceVersion()}, isScript
+	},
+}
+
+type joinScript struct{ NodeGroup, ResourceVersion string }
+
+// renderForKubeadm gives each group's request its format and its content.
+func renderForKubeadm(in *hook.Input, requests []credential.Request, groups []nodeGroup, signed func(context.Context, secret.Value) bool) {
+	sources := in.Cluster()
+	endpoint, _ := sources.Endpoint()
+	// kubeadm checks the CA in cluster-info against the hashes that it is given.
+	advertised, _ := cluster.ParseBundle(sources.Info.CA)
+	discoverable := endpoint.CA.Overlaps(advertised)
+	if !discoverable {
+		signed = func(context.Context, secret.Value) bool { return false }
+	}
+	shared := naming.Digest(endpoint.Digest(), fmt.Sprint(discoverable))
+	for i, group := range groups {
+		requests[i].Format = join.Format{Endpoint: endpoint, Node: group.Node, Signed: signed}
+		requests[i].Content = naming.Digest(shared, group.Node.String())
+	}
+}
+
+// renderForNodeManager does the same with node-manager's scripts. The content
+// leaves out node-manager's own token, so that its rotation causes none here.
+func renderForNodeManager(ctx context.Context, in *hook.Input, run *credential.Run, requests []credential.Request) {
+	readChangedScripts(ctx, in, run, requests)
+	endpoint, _ := in.Cluster().Endpoint()
+	shared := endpoint.Digest()
+	for i := range requests {
+		req := &requests[i]
+		req.Content = naming.Digest(shared, req.Upstream.Digest)
+		req.Format = join.Format{Endpoint: endpoint, Script: func(ctx context.Context, token secret.Value) ([]byte, error) {
+			script, err := nodemanager.Read(ctx, in.API, req.Source.Name)
+			return script.With(token), err
+		}}
+		if req.Upstream == (record.Upstream{}) {
+			req.Hold = cmp.Or(req.Hold, reason.Pending.Because("node-manager's script for the group has not been read yet"))
+		}
+	}
+}
+
+// readChangedScripts leaves a request with its record's reading if it gets no other.
+func readChangedScripts(ctx context.Context, in *hook.Input, run *credential.Run, requests []credential.Request) {
+	versions := map[string]string{}
+	for _, script := range joinScripts.All(in) {
+		versions[script.NodeGroup] = script.ResourceVersion
+	}
+	var jobs []batch.Job
+	for i := range requests {
+		req := &requests[i]
+		if req.Stop != nil {
+			continue
+		}
+		req.Upstream = run.Record(req.ID).Upstream
+		if req.Upstream != (record.Upstream{}) && req.Upstream.ResourceVersion == versions[req.Source.Name] {
+			continue
+		}
+		jobs = append(jobs, batch.Job{Do: func(ctx context.Context) {
+			if script, err := nodemanager.Read(ctx, in.API, req.Source.Name); err == nil {
+				req.Upstream = script.Upstream
+			} else {
+				in.Log.Warn("could not read a join script, and will try again", "source", req.Source.String(), "error", err)
+			}
+		}})
+	}
+	batch.RunBriefly(ctx, jobs)
+}

@@ -1,0 +1,60 @@
+package hook
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/latchkey-dev/latchkey/internal/account"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/platform"
+	"github.com/latchkey-dev/latchkey/internal/reason"
+)
+
+// AccountNamespaceBindings are what the methods in this file read, beside the accounts' Guard.
+var AccountNamespaceBindings = []Watch{accountHome, rememberedHome}
+
+var (
+	accountHome = Binding[account.Home]{
+		Name: "account-namespace", Kind: kube.Namespace, Named: platform.Deckhouse.AccountNamespace, If: account.Guarded.If,
+		Filter: Typed(account.HomeOf),
+	}
+	rememberedHome = Binding[types.UID]{
+		Name: "account-namespace-uid", Kind: kube.ConfigMap, Namespace: InModule, Named: accountHome.Named, If: account.Guarded.If,
+		Reads: ".data", Filter: Typed(func(c *corev1.ConfigMap) (types.UID, bool) { return types.UID(c.Data[account.KeyUID]), true }),
+	}
+)
+
+// EnsureAccountNamespace makes the accounts' own namespace, once its policy has been in force for a second.
+func (in *Input) EnsureAccountNamespace(ctx context.Context, now time.Time) error {
+	if uid := accountHome.One(in).UID; !in.AccountsApart() || (uid != "" && uid == rememberedHome.One(in)) {
+		return nil
+	}
+	guard := Guard(account.Guarded)
+	// Creation times have only seconds, and this one must be the later.
+	if guard.Hold(in, now.Add(-time.Second)) != nil {
+		return ErrWaiting
+	}
+	return account.EnsureHome(ctx, in.API, in.Platform, guard.Enforcement().One(in).Since)
+}
+
+// AccountSafety says whether the accounts' namespace may hold accounts.
+func (in *Input) AccountSafety(now time.Time) account.Safety {
+	if !in.AccountsApart() {
+		return account.Safety{}
+	}
+	guard, home := Guard(account.Guarded), accountHome.One(in)
+	switch awaited := guard.Hold(in, now); {
+	case awaited != nil:
+		return account.Safety{Hold: awaited}
+	case home.UID == "":
+		return account.Safety{Hold: reason.Pending.Because("waiting for Namespace %s, which Latchkey makes for its accounts", in.AccountNamespace)}
+	case !home.Trusted(rememberedHome.One(in), guard.Enforcement().One(in).Since):
+		return account.Safety{Stop: reason.NamespaceConflict.Because("Namespace %s is older than the policy that guards it, so others may have "+
+			"rights to the accounts in it: delete it, and Latchkey makes its own", in.AccountNamespace)}
+	default:
+		return account.Safety{}
+	}
+}
