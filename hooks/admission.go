@@ -3,6 +3,7 @@ package hooks
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/latchkey-dev/latchkey/internal/access"
@@ -28,7 +29,7 @@ func admissionBindings() (watches []hook.Watch) {
 
 func establishPolicies(ctx context.Context, in *hook.Input) error {
 	var latest time.Time
-	var waiting error
+	var failed, waiting error
 	for _, kind := range guarded {
 		if kind.If != nil && !kind.If(in.Platform) {
 			continue
@@ -39,19 +40,17 @@ func establishPolicies(ctx context.Context, in *hook.Input) error {
 			continue
 		}
 		known, err := kind.Establish(ctx, in.API, in.Platform, current, hook.Guard(kind).Enforcement().One(in))
-		if err != nil {
-			return err
-		}
+		failed = errors.Join(failed, err)
 		if known.Since.After(latest) {
 			latest = known.Since
 		}
 	}
 	// This hook's first success makes Latchkey ready, and whatever is created from then on must be admitted.
 	now, err := outwait(ctx, in, latest.Add(time.Second))
-	if err != nil {
-		return err
+	if err == nil {
+		err = in.EnsureAccountNamespace(ctx, now)
 	}
-	if err := cmp.Or(in.EnsureAccountNamespace(ctx, now), waiting); err != nil {
+	if err := cmp.Or(failed, err, waiting); err != nil {
 		return err
 	}
 	in.Report(now, nil)

@@ -3,6 +3,7 @@ package hooks
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,6 +63,10 @@ func renderForNodeManager(ctx context.Context, in *hook.Input, run *credential.R
 		req.Content = naming.Digest(shared, req.Upstream.Digest)
 		req.Format = join.Format{Endpoint: endpoint, Script: func(ctx context.Context, token secret.Value) ([]byte, error) {
 			script, err := nodemanager.Read(ctx, in.API, req.Source.Name)
+			if err == nil && script.Digest != req.Upstream.Digest {
+				// The record would describe a script that was not published.
+				err = errors.New("node-manager's script for the group has just changed, and will be read again")
+			}
 			return script.With(token), err
 		}}
 		if req.Upstream == (record.Upstream{}) {

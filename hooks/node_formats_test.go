@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -128,4 +129,16 @@ func TestInDeckhouseNoRequestIsLeftPending(t *testing.T) {
 		h.Put(kubeletRequest(t, h, "a"))
 		require.Equal(t, "Denied InvalidSettings", verdict(h.Use(NodeApproval).Run(), "a"))
 	}
+}
+
+func TestAScriptThatIsGoneForAMomentIsNotLeftOut(t *testing.T) {
+	h := deckhouseNodes(t, workerScript(theirToken)).Run().Run()
+	h.Stale = true
+	h.Delete(workerScript(theirToken))
+	require.Contains(t, joinWorker(h.After(time.Hour).Run()).Data, "join.sh")
+
+	h.Stale = false
+	h.Put(workerScript(theirToken))
+	require.Equal(t, "Due", why(joinWorker(h.Run())))
+	require.Contains(t, joinWorker(h).Data, "join.sh")
 }

@@ -32,26 +32,26 @@ var Guarded = admission.Guarded{
 // That ConfigMap is in the module's namespace, and has the other's name.
 const KeyUID = "uid"
 
-// Home is the namespace at the name of the accounts' own. It is zero if there is none.
-type Home struct {
+// NamespaceSighting is the namespace at the name of the accounts' own. It is zero if there is none.
+type NamespaceSighting struct {
 	UID       types.UID
 	CreatedAt time.Time
 }
 
-// HomeOf reads a Namespace. It returns false for one that is being deleted.
-func HomeOf(namespace *corev1.Namespace) (Home, bool) {
-	return Home{UID: namespace.UID, CreatedAt: namespace.CreationTimestamp.UTC()}, namespace.DeletionTimestamp == nil
+// SightNamespace reads a Namespace. It returns false for one that is being deleted.
+func SightNamespace(namespace *corev1.Namespace) (NamespaceSighting, bool) {
+	return NamespaceSighting{UID: namespace.UID, CreatedAt: namespace.CreationTimestamp.UTC()}, namespace.DeletionTimestamp == nil
 }
 
 // Trusted reports whether the namespace was made under the policy. Whoever made
 // it earlier may have left rights in it, and can have copied any label or annotation.
-func (h Home) Trusted(remembered types.UID, guardedSince time.Time) bool {
-	return h.UID != "" && (h.UID == remembered || h.CreatedAt.After(guardedSince))
+func (s NamespaceSighting) Trusted(remembered types.UID, guardedSince time.Time) bool {
+	return s.UID != "" && (s.UID == remembered || s.CreatedAt.After(guardedSince))
 }
 
-// EnsureHome makes the accounts' namespace if there is none. It remembers one
+// EnsureNamespace makes the accounts' namespace if there is none. It remembers one
 // that is trusted, because guardedSince moves on when the policy is made again.
-func EnsureHome(ctx context.Context, api client.Client, on platform.Platform, guardedSince time.Time) error {
+func EnsureNamespace(ctx context.Context, api client.Client, on platform.Platform, guardedSince time.Time) error {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: on.AccountNamespace}}
 	err := api.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)
 	absent := apierrors.IsNotFound(err)
@@ -60,7 +60,7 @@ func EnsureHome(ctx context.Context, api client.Client, on platform.Platform, gu
 		namespace.Labels = map[string]string{"heritage": "deckhouse", "module": "latchkey"}
 		err = api.Create(ctx, namespace)
 	}
-	if home, usable := HomeOf(namespace); err != nil || !usable || (!absent && !home.Trusted("", guardedSince)) {
+	if seen, usable := SightNamespace(namespace); err != nil || !usable || (!absent && !seen.Trusted("", guardedSince)) {
 		return err
 	}
 	memory := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: on.Namespace, Name: on.AccountNamespace}}

@@ -14,22 +14,22 @@ import (
 )
 
 // AccountNamespaceBindings are what the methods in this file read, beside the accounts' Guard.
-var AccountNamespaceBindings = []Watch{accountHome, rememberedHome}
+var AccountNamespaceBindings = []Watch{accountNamespace, rememberedUID}
 
 var (
-	accountHome = Binding[account.Home]{
+	accountNamespace = Binding[account.NamespaceSighting]{
 		Name: "account-namespace", Kind: kube.Namespace, Named: platform.Deckhouse.AccountNamespace, If: account.Guarded.If,
-		Filter: Typed(account.HomeOf),
+		Filter: Typed(account.SightNamespace),
 	}
-	rememberedHome = Binding[types.UID]{
-		Name: "account-namespace-uid", Kind: kube.ConfigMap, Namespace: InModule, Named: accountHome.Named, If: account.Guarded.If,
+	rememberedUID = Binding[types.UID]{
+		Name: "account-namespace-uid", Kind: kube.ConfigMap, Namespace: InModule, Named: accountNamespace.Named, If: account.Guarded.If,
 		Reads: ".data", Filter: Typed(func(c *corev1.ConfigMap) (types.UID, bool) { return types.UID(c.Data[account.KeyUID]), true }),
 	}
 )
 
 // EnsureAccountNamespace makes the accounts' own namespace, once its policy has been in force for a second.
 func (in *Input) EnsureAccountNamespace(ctx context.Context, now time.Time) error {
-	if uid := accountHome.One(in).UID; !in.AccountsApart() || (uid != "" && uid == rememberedHome.One(in)) {
+	if uid := accountNamespace.One(in).UID; !in.AccountsApart() || (uid != "" && uid == rememberedUID.One(in)) {
 		return nil
 	}
 	guard := Guard(account.Guarded)
@@ -37,7 +37,7 @@ func (in *Input) EnsureAccountNamespace(ctx context.Context, now time.Time) erro
 	if guard.Hold(in, now.Add(-time.Second)) != nil {
 		return ErrWaiting
 	}
-	return account.EnsureHome(ctx, in.API, in.Platform, guard.Enforcement().One(in).Since)
+	return account.EnsureNamespace(ctx, in.API, in.Platform, guard.Enforcement().One(in).Since)
 }
 
 // AccountSafety says whether the accounts' namespace may hold accounts.
@@ -45,13 +45,13 @@ func (in *Input) AccountSafety(now time.Time) account.Safety {
 	if !in.AccountsApart() {
 		return account.Safety{}
 	}
-	guard, home := Guard(account.Guarded), accountHome.One(in)
+	guard, seen := Guard(account.Guarded), accountNamespace.One(in)
 	switch awaited := guard.Hold(in, now); {
 	case awaited != nil:
 		return account.Safety{Hold: awaited}
-	case home.UID == "":
+	case seen.UID == "":
 		return account.Safety{Hold: reason.Pending.Because("waiting for Namespace %s, which Latchkey makes for its accounts", in.AccountNamespace)}
-	case !home.Trusted(rememberedHome.One(in), guard.Enforcement().One(in).Since):
+	case !seen.Trusted(rememberedUID.One(in), guard.Enforcement().One(in).Since):
 		return account.Safety{Stop: reason.NamespaceConflict.Because("Namespace %s is older than the policy that guards it, so others may have "+
 			"rights to the accounts in it: delete it, and Latchkey makes its own", in.AccountNamespace)}
 	default:

@@ -52,7 +52,7 @@ func made(capability v1alpha1.Capability) []Binding[record.Made] {
 
 func anchors(capability v1alpha1.Capability) Binding[satoken.AnchorSighting] {
 	return Binding[satoken.AnchorSighting]{
-		Name: "anchors", Kind: kube.Secret, Namespace: Scope(accountHome.Named), If: account.Guarded.If,
+		Name: "anchors", Kind: kube.Secret, Namespace: Scope(accountNamespace.Named), If: account.Guarded.If,
 		Labels: Labelled(v1alpha1.LabelAnchor, string(capability)),
 		Filter: func(object *unstructured.Unstructured) (satoken.AnchorSighting, bool) {
 			return satoken.SightAnchor(object), true

@@ -180,7 +180,8 @@ func requestSize(c cluster) {
 func (c cluster) refuseDeletions(label, value string) (allow func()) {
 	c.t.Helper()
 	c.apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: no-deletions}, spec: {
-  matchConstraints: {objectSelector: {matchLabels: {%s: %s}}, resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [secrets]}]},
+  matchConstraints: {objectSelector: {matchLabels: {%s: %s}},
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [secrets]}]},
   validations: [{expression: "false", message: not now}]}}
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: no-deletions},
@@ -233,7 +234,9 @@ func floodOfRequests(c cluster) {
 	}
 	c.eventually("the end of the flood", func() bool { time.Sleep(time.Second); return verdicts()[""] == 0 })
 	c.t.Log("the flood was served after", time.Since(resumed), verdicts())
-	decided := slices.DeleteFunc(c.writes()[before:], func(w controlplane.Write) bool { return w.Verb != "patch" || w.ObjectRef.Subresource != "approval" })
+	decided := slices.DeleteFunc(c.writes()[before:], func(w controlplane.Write) bool {
+		return w.Verb != "patch" || w.ObjectRef.Subresource != "approval"
+	})
 	turn := slices.IndexFunc(decided, func(w controlplane.Write) bool { return w.ObjectRef.Name == "quiet" })
 	require.True(c.t, turn >= 0 && turn < 100, "the other group's turn came after %d of the flood's", turn)
 	require.Greater(c.t, verdicts()["Denied TooManyRequests"], size/2)

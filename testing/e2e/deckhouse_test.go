@@ -57,7 +57,6 @@ func TestAGoodGuestInDeckhouse(t *testing.T) {
 		require.Empty(c.t, c.kubectl("get", "namespace/latchkey", "--ignore-not-found"))
 	})
 	c.step("nothing leaks", nothingLeaks)
-	c.step("the NodeGroup kind goes, and comes again", nodeGroupKindGoes)
 }
 
 // joinScript writes what node-manager would for a group.
@@ -112,22 +111,9 @@ func nodeManagerArrives(c cluster) {
 	require.Equal(c.t, join, c.findSecret(home, join.Name))
 }
 
-func nodeGroupKindGoes(c cluster) {
-	// From this start on, the kind is watched and not listed.
-	c.stop()
-	c.start("")
-	join := c.secret(home, "join-worker")
-	c.kubectl("delete", "crd/nodegroups.deckhouse.io", sudo())
-	c.awaitRefused(token(join))
-	c.awaitHelm()
-	c.installCRD("deckhouse-nodegroups.yaml")
-	require.True(c.t, c.logsIn(token(c.joinSecret("again", ""))))
-}
-
 func heritageHolds(c cluster) {
-	_, err := c.Kubectl(c.t.Context(), "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs, namespace: apps, labels: {heritage: deckhouse}}}",
-		"create", "-f", "-", sudo())
-	require.NoError(c.t, err)
+	c.kubectl("create", "configmap", "theirs", "-n", "apps")
+	c.kubectl("label", "configmap", "theirs", "-n", "apps", "heritage=deckhouse", sudo())
 	output := c.secret("ci", "ci")
 	require.True(c.t, c.can(output, "create configmap ours"))
 	require.True(c.t, c.can(output, "delete configmap ours"))

@@ -89,7 +89,12 @@ func TestTheManual(t *testing.T) {
 
 func (c cluster) requireUninstalled() {
 	c.t.Helper()
-	require.NotContains(c.t, c.kubectl("get", "namespaces,crds,clusterroles,clusterrolebindings,validatingadmissionpolicies", "-o=name"), "latchkey")
+	for name := range strings.FieldsSeq(c.kubectl("get", "namespaces,crds,clusterroles,clusterrolebindings,validatingadmissionpolicies", "-o=name")) {
+		// A renewer leaves the last of its own rights to the garbage collector, and this cluster has none.
+		if !strings.Contains(name, "latchkey:renewer:") {
+			require.NotContains(c.t, name, "latchkey")
+		}
+	}
 	require.Empty(c.t, c.labelled("latchkey.dev/credential"))
 }
 

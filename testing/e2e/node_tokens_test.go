@@ -61,6 +61,7 @@ func TestNodeTokens(t *testing.T) {
 		}
 	})
 	c.step("nothing leaks", nothingLeaks)
+	c.step("the NodeGroup kind goes, and comes again", nodeGroupKindGoes)
 }
 
 // nodeGroup gives a group its script first in Deckhouse, which spares each test the rotation that a late one causes.
@@ -267,4 +268,13 @@ func replacedWhileDown(c cluster) {
 	require.True(c.t, c.logsIn(token(c.next(replaced))))
 	c.awaitRefused(token(replaced), token(deleted))
 	c.gone(deleted)
+}
+
+func nodeGroupKindGoes(c cluster) {
+	join := c.secret(home, "join-early")
+	c.kubectl("delete", "crd/nodegroups.deckhouse.io", sudo())
+	c.awaitRefused(token(join))
+	c.awaitHelm()
+	c.installCRD("deckhouse-nodegroups.yaml")
+	require.True(c.t, c.logsIn(token(c.joinSecret("again", ""))))
 }
