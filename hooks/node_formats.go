@@ -36,11 +36,11 @@ var joinScripts = hook.Binding[joinScript]{
 type joinScript struct{ NodeGroup, ResourceVersion string }
 
 // renderForKubeadm gives each group's request its format and its content.
-func renderForKubeadm(in *hook.Input, requests []credential.Request, groups []nodeGroup, signed func(context.Context, secret.Value) bool) {
-	sources := in.Cluster()
-	endpoint, _ := sources.Endpoint()
+func renderForKubeadm(in *hook.Input, requests []credential.Request, groups []nodeGroup, endpoint cluster.Endpoint,
+	signed func(context.Context, secret.Value) bool,
+) {
 	// kubeadm checks the CA in cluster-info against the hashes that it is given.
-	advertised, _ := cluster.ParseBundle(sources.Info.CA)
+	advertised, _ := cluster.ParseBundle(in.Cluster().Info.CA)
 	discoverable := endpoint.CA.Overlaps(advertised)
 	if !discoverable {
 		signed = func(context.Context, secret.Value) bool { return false }
@@ -54,9 +54,8 @@ func renderForKubeadm(in *hook.Input, requests []credential.Request, groups []no
 
 // renderForNodeManager does the same with node-manager's scripts. The content
 // leaves out node-manager's own token, so that its rotation causes none here.
-func renderForNodeManager(ctx context.Context, in *hook.Input, run *credential.Run, requests []credential.Request) {
+func renderForNodeManager(ctx context.Context, in *hook.Input, run *credential.Run, requests []credential.Request, endpoint cluster.Endpoint) {
 	readChangedScripts(ctx, in, run, requests)
-	endpoint, _ := in.Cluster().Endpoint()
 	shared := endpoint.Digest()
 	for i := range requests {
 		req := &requests[i]

@@ -96,14 +96,16 @@ func serveNodeTokens(ctx context.Context, in *hook.Input) error {
 		return found, err
 	}
 
-	requests, err := nodeRequests(ctx, in, run, hook.OldestFirst(groups))
+	groups = hook.OldestFirst(groups)
+	endpoint, noAddress := in.Cluster().Endpoint()
+	requests, err := nodeRequests(ctx, in, run, groups, noAddress)
 	if err != nil {
 		return err
 	}
 	if in.NodeManager {
-		renderForNodeManager(ctx, in, run, requests)
+		renderForNodeManager(ctx, in, run, requests, endpoint)
 	} else {
-		renderForKubeadm(in, requests, groups, bootstrap.Signed(run, tokens))
+		renderForKubeadm(in, requests, groups, endpoint, bootstrap.Signed(run, tokens))
 	}
 	bootstrap.Limit(run, requests)
 	expired, strays := bootstrap.Sweep(run, tokens)
@@ -134,7 +136,8 @@ func (g nodeGroup) request(in *hook.Input, run *credential.Run, lifetimes settin
 	return req
 }
 
-func nodeRequests(ctx context.Context, in *hook.Input, run *credential.Run, groups []nodeGroup) ([]credential.Request, error) {
+// nodeRequests are in the groups' order.
+func nodeRequests(ctx context.Context, in *hook.Input, run *credential.Run, groups []nodeGroup, hold *reason.Problem) ([]credential.Request, error) {
 	lifetimes := in.Settings.NodePolicy()
 	var unguardable *reason.Problem
 	if len(groups) > 0 && lifetimes.Disabled == nil && in.Settings.Problem == nil && in.Settings.NodeTokens.Approval != settings.Always {
@@ -146,7 +149,6 @@ func nodeRequests(ctx context.Context, in *hook.Input, run *credential.Run, grou
 		}
 		unguardable = bootstrap.Unguardable(version)
 	}
-	_, hold := in.Cluster().Endpoint()
 	if joinRights.One(in) == "" {
 		hold = cmp.Or(hold, reason.Pending.Because("waiting for Helm to create RoleBinding kube-system/%s, which a join needs", joinRights.Named))
 	}

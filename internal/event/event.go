@@ -47,19 +47,19 @@ func (r Recorder) Emit(ctx context.Context, about corev1.ObjectReference, what *
 // Stand reports a lasting problem that no record remembers. The Event itself is
 // the memory: it is written again only once the API server has expired it.
 func (r Recorder) Stand(ctx context.Context, about corev1.ObjectReference, what *reason.Problem) {
-	if !r.Stands(about, what) {
+	if !r.stands(about, what) {
 		r.write(ctx, standingName(about, what), map[string]string{LabelStanding: "true"}, about, what)
 	}
 }
 
-// Stands reports whether the Event that Stand would write exists.
-func (r Recorder) Stands(about corev1.ObjectReference, what *reason.Problem) bool {
+// stands reports whether the Event that Stand would write exists.
+func (r Recorder) stands(about corev1.ObjectReference, what *reason.Problem) bool {
 	return r.Standing.Has(standingName(about, what))
 }
 
 // StandJobs is Stand as work for a batch: one job, or none if the Event exists.
 func (r Recorder) StandJobs(about corev1.ObjectReference, what *reason.Problem) []batch.Job {
-	if r.Stands(about, what) {
+	if r.stands(about, what) {
 		return nil
 	}
 	stand := func(ctx context.Context) { r.Stand(ctx, about, what) }
