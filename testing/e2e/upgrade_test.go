@@ -56,7 +56,7 @@ func TestUpgradingReissuesNothingAndEveryTokenCanStillBeRevoked(t *testing.T) {
 	}
 	remote.independent("remote", viewApps)
 	c.entrypoint("vendor", "regCode: %s", c.code())
-	registration := c.registration("vendor", "online")
+	c.registration("vendor", "online")
 	// Each credential then has a token that is published, and one before it.
 	first := c.labelled("latchkey.dev/credential")
 	require.Len(t, first, 6, "four capabilities, the remote output and its renewer")
@@ -67,6 +67,8 @@ func TestUpgradingReissuesNothingAndEveryTokenCanStillBeRevoked(t *testing.T) {
 	}
 	c.awaitTicks("remote-access", 1)
 	c.stop()
+	// A Registration gets its status after it is made, so only now is it as the release left it.
+	registration := c.registration("vendor", "online")
 
 	c.start("")
 	for i, before := range stored {
