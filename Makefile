@@ -19,7 +19,7 @@ LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 # A shared cache would answer with the paths of another clone, which no path rule matches.
 export GOLANGCI_LINT_CACHE := $(TOOLS)/golangci-lint-cache
 
-.PHONY: help build demo dev test unit chaos bench lint generate bundle publish image plugin addon-operator
+.PHONY: help build demo dev test unit chaos race bench lint generate bundle publish image plugin addon-operator
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -37,12 +37,18 @@ test: unit ## Run every test, the end-to-end ones on both hosts, and a little ch
 	$(E2E)
 	LATCHKEY_TEST_HOST=deckhouse $(E2E)
 	$(MAKE) chaos RUNS=8 SEED=16
+	$(MAKE) race
 
 unit: ## Run the tests that need no API server
 	go test $$(go list ./... | grep -v -e /testing/e2e -e /testing/chaos)
 
 chaos: build ## Run RUNS seeded fault scenarios, from SEED on
 	go test -count=1 -timeout=2h -v ./testing/chaos -runs=$(RUNS) -seed=$(SEED)
+
+# These seeds have a restore and a hostile tenant.
+race: ## Run a little chaos with the race detector, which needs a C compiler
+	CGO_ENABLED=1 go build -race -o bin/race/ ./cmd/latchkey
+	go test -count=1 -timeout=30m -v ./testing/chaos -run=TestChaos -runs=5 -seed=11 -program=bin/race/latchkey
 
 bench: build bundle addon-operator ## Measure both hosts against a bare client
 	go run ./testing/bench

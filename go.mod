@@ -9,11 +9,13 @@ require (
 	github.com/flant/addon-operator v1.17.9
 	github.com/flant/kube-client v1.5.0
 	github.com/flant/shell-operator v1.12.3
+	github.com/go-jose/go-jose/v4 v4.1.4
 	github.com/go-logr/logr v1.4.3
 	github.com/go-openapi/spec v0.22.0
 	github.com/google/go-containerregistry v0.20.6
 	github.com/itchyny/gojq v0.12.17
 	github.com/spf13/cobra v1.9.1
+	github.com/spf13/pflag v1.0.6
 	github.com/stretchr/testify v1.11.1
 	github.com/tidwall/gjson v1.18.0
 	golang.org/x/crypto/x509roots/fallback v0.0.0-20261202032733-168022f7de66
@@ -196,7 +198,6 @@ require (
 	github.com/sourcegraph/conc v0.3.0 // indirect
 	github.com/spaolacci/murmur3 v1.1.0 // indirect
 	github.com/spf13/cast v1.6.0 // indirect
-	github.com/spf13/pflag v1.0.6 // indirect
 	github.com/stoewer/go-strcase v1.3.0 // indirect
 	github.com/sylabs/oci-tools v0.7.0 // indirect
 	github.com/tetratelabs/wazero v1.8.1 // indirect

@@ -60,15 +60,19 @@ func TestJoinRBAC(t *testing.T) {
 		"ClusterRoleBinding/d8:latchkey:node-join", "Role/d8:latchkey:node-join", "RoleBinding/d8:latchkey:node-join",
 	}
 	require.Equal(t, join, names(render(t, ""), ":node-"))
-	require.Equal(t, join, names(render(t, "nodeTokens: {approval: Manual}"), ":node-"))
-	require.Contains(t, render(t, "nodeTokens: {approval: Always}")["ClusterRoleBinding/d8:latchkey:node-approval"], ":nodeclient")
-	require.Empty(t, names(render(t, "nodeTokens: {enabled: false, approval: Always}"), ":node-"))
+	require.Equal(t, join, names(render(t, "internal: {joins: {approval: Manual}}"), ":node-"))
+	require.Contains(t, render(t, "internal: {joins: {approval: Always}}")["ClusterRoleBinding/d8:latchkey:node-approval"], ":nodeclient")
+	require.Empty(t, names(render(t, "internal: {joins: {enabled: false, approval: Always}}"), ":node-"))
+}
+
+func TestNoTemplateReadsASettingThatMayNotBeInForce(t *testing.T) {
+	require.Equal(t, render(t, ""), render(t, "nodeTokens: {enabled: false, approval: Always, tll: 1h}"))
 }
 
 func TestReadersGetOneSecretAndTheirNamesStayText(t *testing.T) {
 	objects := render(t, `
-nodeTokens: {readers: {worker: [{kind: User, name: "a\n  - kind: Group # {{ x }}"}, {kind: ServiceAccount, name: "no"}]}}
-internal: {nodeGroups: [{name: worker, secretName: join-worker}]}`)
+internal: {nodeGroups: [{name: worker, secretName: join-worker,
+  readers: [{kind: User, name: "a\n  - kind: Group # {{ x }}"}, {kind: ServiceAccount, name: "no"}]}]}`)
 
 	var role rbacv1.Role
 	require.NoError(t, yaml.UnmarshalStrict([]byte(objects["Role/access-to-node-join-worker"]), &role))
@@ -111,10 +115,10 @@ func TestAlertsAreRenderedOnceInTheHostsOwnForm(t *testing.T) {
 
 func TestThePolicyOnJoinsIsRenderedWhateverTheSettings(t *testing.T) {
 	for settings, approver := range map[string]string{
-		"":                               "only Latchkey may approve",
-		"nodeTokens: {enabled: false}":   "only Latchkey may approve",
-		"nodeTokens: {approval: Manual}": "only a person may approve",
-		"nodeTokens: {approval: Always}": "",
+		"":                                      "only Latchkey may approve",
+		"internal: {joins: {enabled: false}}":   "only Latchkey may approve",
+		"internal: {joins: {approval: Manual}}": "only a person may approve",
+		"internal: {joins: {approval: Always}}": "",
 	} {
 		policy := render(t, settings)["ValidatingAdmissionPolicy/certificatesigningrequest.latchkey.dev"]
 		require.Contains(t, policy, "helm.sh/resource-policy: keep")

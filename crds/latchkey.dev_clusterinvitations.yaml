@@ -58,8 +58,27 @@ spec:
             type: object
           spec:
             default: {}
-            description: How long the invitation stands.
+            description: How long the invitation stands, and for whom.
             properties:
+              clientIDs:
+                description: The client IDs of clusters that may register although
+                  Fleet already knows them. Whoever holds the invitation can be any
+                  of these.
+                items:
+                  description: 'ClientID is how Fleet tells clusters apart: by default
+                    the UID of the cluster''s kube-system.'
+                  maxLength: 253
+                  pattern: ^\s*\S+\s*$
+                  type: string
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: set
+              maxClusters:
+                description: How many clusters may register with it. By default one,
+                  or as many as `clientIDs` has.
+                maximum: 500
+                minimum: 1
+                type: integer
               ttl:
                 default: 24h
                 description: The time from the invitation's start to its deadline,
@@ -68,6 +87,11 @@ spec:
                 pattern: ^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$
                 type: string
             type: object
+            x-kubernetes-validations:
+            - message: 'each of clientIDs counts towards maxClusters: raise that,
+                or leave it out'
+              rule: '!has(self.maxClusters) || !has(self.clientIDs) || size(self.clientIDs)
+                <= self.maxClusters'
           status:
             description: What Latchkey has observed.
             properties:

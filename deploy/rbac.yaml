@@ -50,6 +50,9 @@ rules:
   - apiGroups: [fleet.cattle.io]
     resources: [clusterregistrations]
     verbs: [get, list, watch]
+  - apiGroups: [fleet.cattle.io]
+    resources: [clusters]
+    verbs: [list]
   - apiGroups: [latchkey.dev]
     resources: [clusteraccesses, clusterinvitations, registrations]
     verbs: [get, list, watch, create, update, patch, delete]
@@ -80,7 +83,11 @@ rules:
     verbs: [get, list, watch, create]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [clusteraccess.latchkey.dev, clusterinvitation.latchkey.dev, certificatesigningrequest.latchkey.dev]
+    resourceNames:
+      - certificatesigningrequest.latchkey.dev
+      - clusteraccess.latchkey.dev
+      - clusterinvitation.latchkey.dev
+      - clusterregistration.latchkey.dev
     verbs: [update, patch]
   # addon-operator watches each kind that it renders in all namespaces, and Helm waits for that.
   - apiGroups: [monitoring.coreos.com]

@@ -23,7 +23,6 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/credential"
 	"github.com/latchkey-dev/latchkey/internal/hook"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/naming"
 	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/internal/rotation"
@@ -40,7 +39,9 @@ var ClusterAccess = hook.Hook{
 
 var (
 	localAccesses = hook.Binding[clusterAccess]{
-		Name: "cluster-accesses", Kind: v1alpha1.GroupVersion.WithKind(access.Guarded.Kind), Reads: ".metadata.finalizers, .spec, .status",
+		Name: "cluster-accesses", Kind: v1alpha1.GroupVersion.WithKind(access.Guarded.Kind), Limit: hook.RequesterLimit,
+		Reads: hook.RequesterReads(hook.Annotation(v1alpha1.AnnotationAdmitted), hook.Annotation(v1alpha1.AnnotationAbandon),
+			".metadata.finalizers", ".spec", ".status"),
 		Filter: func(object *unstructured.Unstructured) (clusterAccess, bool) {
 			filtered := filterClusterAccess(object)
 			return filtered, filtered.Spec.Target == nil && !filtered.Deleting
@@ -87,7 +88,7 @@ func serveClusterAccess(ctx context.Context, in *hook.Input) error {
 	if err != nil {
 		return err
 	}
-	accounts := in.Accounts(run, v1alpha1.CapabilityAccess)
+	accounts := in.Accounts(run, v1alpha1.CapabilityAccess, access.Names)
 	accounts.Exists = localAccesses.Exists(in.API)
 	run.Wanted = func(ctx context.Context, id record.ID) (bool, error) {
 		object, found, err := localAccesses.Live(ctx, in.API, "", id.Source.Name)
@@ -100,7 +101,7 @@ func serveClusterAccess(ctx context.Context, in *hook.Input) error {
 	for i := range accesses {
 		a := &accesses[i]
 		a.Terms, a.Admitted = safety.Restrict(a.Terms, a.Admitted)
-		plans[i] = a.Plan(run, record.Place{Namespace: in.AccountNamespace, Name: naming.Unique("access-"+a.Source.Name, a.Source.String())})
+		plans[i] = a.Plan(run, access.Account(a.Source, in.AccountNamespace))
 	}
 	var requests []credential.Request
 	known, address := sets.New(append(roles.All(in), clusterRoles.All(in)...)...), access.LocalAddress(in.Cluster())
@@ -126,11 +127,12 @@ func admit(ctx context.Context, in *hook.Input, capability v1alpha1.Capability, 
 	for i, object := range objects {
 		a := access.Access{Capability: capability, Source: object.Source, Spec: object.Spec, Terms: object.Request(lifetimes)}
 		if object.Spec.ExpiresAt != nil {
-			a.Terms.Deadline = object.Spec.ExpiresAt.UTC()
+			a.Terms.Deadline = rotation.Storable(object.Spec.ExpiresAt.Time)
 		}
 		var unadmitted *reason.Problem
 		a.Admitted, unadmitted = gate.Admit(object.Candidate, ledgers[a.Source.String()].Admitted)
 		a.Terms.Hold = cmp.Or(unadmitted, a.Terms.Hold)
+		a.Terms, a.Admitted = in.SettingsSafety().Restrict(a.Terms, a.Admitted)
 		accesses[i] = a
 	}
 	return accesses
@@ -159,6 +161,6 @@ func reportLocalAccess(ctx context.Context, in *hook.Input, run *credential.Run,
 			conditions.Put(v1alpha1.ConditionServerTrusted, verdict, why)
 		}
 		status.Conditions = conditions.Conditions
-		hook.SetStatus(in, object.Source, object.Status, status)
+		hook.SetStatus(ctx, in, object.Source, object.Status, status)
 	}
 }

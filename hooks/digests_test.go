@@ -24,7 +24,7 @@ func withUID(object string) string {
 func storedDigests(h *harness.Harness) map[string]string {
 	digests := map[string]string{}
 	for _, stored := range h.Secrets(record.Type) {
-		if rec, isRecord := record.Decode(&stored); isRecord {
+		if rec, isRecord := record.Believed(&stored, stored.Type, harness.Namespace); isRecord {
 			digests[stored.Name] = "content " + rec.State.Content
 			if !strings.Contains(rec.State.Identity, "-") {
 				digests[stored.Name] += ", identity " + rec.State.Identity
@@ -44,6 +44,7 @@ func storedDigests(h *harness.Harness) map[string]string {
 
 // These are the values that release v0.1.0 stores. One that changes would rotate,
 // revoke or lose credentials on upgrade, so a new field must leave them as they are.
+// The exception is applied, whose change only has the plan carried out again: an invitation's is not that release's.
 func TestStoredDigestsAndNamesDoNotChange(t *testing.T) {
 	const everyField = `grants: [{clusterRole: edit}, {role: r, namespace: apps}], ttl: 1h, renewBefore: 20m, expiresAt: "2031-01-01T00:00:00Z", outputs: [
   {namespace: ci, name: a, format: Kubeconfig, key: value, server: InCluster, labels: {a: b}, annotations: {c: d}},
@@ -85,7 +86,7 @@ func TestStoredDigestsAndNamesDoNotChange(t *testing.T) {
 			"Role fleet/latchkey-invitation-edge-28394cad9e0941ce-register":        "made",
 			"RoleBinding fleet/latchkey-invitation-edge-28394cad9e0941ce-register": "made",
 			"ServiceAccount latchkey/invitation-edge-28394cad9e0941ce":             "made",
-			"latchkey-record-edge-73a8184fef2acb31":                                "admitted 2338f5b4b3c8f4e8f049aa9890e0a396, applied 7c35efce3194d7cb45bdc5368eeaf279",
+			"latchkey-record-edge-73a8184fef2acb31":                                "admitted 2338f5b4b3c8f4e8f049aa9890e0a396, applied fdce1437fca7e2afde81e1c2abc4fdbe",
 			"latchkey-record-edge-e7ae26a9df792c2a":                                "content 9e6d508c0b4f9a5797f28801b125f444",
 		}},
 		{"a remote access that renews itself", func(t *testing.T) *harness.Harness {

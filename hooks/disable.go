@@ -22,7 +22,6 @@ var Disable = hook.Hook{Name: "disable", When: hook.AfterDelete, Handle: revokeE
 type leftovers func(context.Context, *hook.Input) ([]string, error)
 
 func revokeEverything(ctx context.Context, in *hook.Input) error {
-	in.Settings.Off = true
 	err := errors.Join(
 		finish(ctx, in, ClusterAccess, liveRecords(v1alpha1.CapabilityAccess), madeObjects(v1alpha1.CapabilityAccess)),
 		finish(ctx, in, NodeTokens, liveRecords(v1alpha1.CapabilityNode), joinTokens),
@@ -70,9 +69,8 @@ func finish(ctx context.Context, in *hook.Input, h hook.Hook, lists ...leftovers
 func liveRecords(capability v1alpha1.Capability) leftovers {
 	return func(ctx context.Context, in *hook.Input) (left []string, err error) {
 		records, err := hook.Records(capability).List(ctx, in)
-		for _, stored := range records {
-			rec := stored.Anchor
-			if rec.State.Live && stored.Place == rec.RecordPlace(in.Namespace) && rec.ID != remote.RenewerID(rec.Source, in.Namespace) {
+		for _, rec := range records {
+			if rec.State.Live && rec.ID != remote.RenewerID(rec.Source, in.Namespace) {
 				left = append(left, fmt.Sprintf("the tokens in Secret %s (record %s)", rec.Secret, rec.UID))
 			}
 		}

@@ -65,10 +65,10 @@ func TestAForgedRecordDoesNotFailDisabling(t *testing.T) {
 		secret, namespace string
 		secretType        corev1.SecretType
 	}{
-		"one of another type":        {"a", "apps", corev1.SecretTypeOpaque},
-		"one in another namespace":   {"a", "other", record.Type},
+		"one of another type":        {"gone-token", "apps", corev1.SecretTypeOpaque},
+		"one in another namespace":   {"gone-token", "other", record.Type},
 		"one for an unreadable name": {"a/b", "apps", record.Type},
-		"one that could be genuine":  {"a", "apps", record.Type},
+		"one that could be genuine":  {"gone-token", "apps", record.Type},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rec := record.Record{State: rotation.State{Live: true}, ID: record.ID{

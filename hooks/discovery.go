@@ -8,6 +8,7 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -15,9 +16,10 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/hook"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
-// Discovery writes the values that the templates need.
+// Discovery writes the values that the templates need. They read no setting themselves, since that may not be in force.
 var Discovery = hook.Hook{
 	Name:     "discovery",
 	Bindings: slices.Concat(hook.ClusterBindings, monitoringBindings(), []hook.Watch{policies, policyBindings}),
@@ -50,8 +52,14 @@ func monitoringBindings() (watches []hook.Watch) {
 }
 
 type nodeGroupValue struct {
-	Name       string `json:"name"`
-	SecretName string `json:"secretName"`
+	Name       string           `json:"name"`
+	SecretName string           `json:"secretName"`
+	Readers    []rbacv1.Subject `json:"readers"`
+}
+
+type joinsValue struct {
+	Enabled  bool              `json:"enabled"`
+	Approval settings.Approval `json:"approval"`
 }
 
 type clusterValue struct {
@@ -60,9 +68,6 @@ type clusterValue struct {
 }
 
 func discover(ctx context.Context, in *hook.Input) error {
-	if err := in.Settings.Check(); err != nil {
-		in.Log.Error(err.Error())
-	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	self := &authenticationv1.SelfSubjectReview{}
@@ -70,9 +75,10 @@ func discover(ctx context.Context, in *hook.Input) error {
 		return fmt.Errorf("ask the API server who Latchkey is: %w", err)
 	}
 	in.Values.Set("latchkey.internal.user", self.Status.UserInfo.Username)
+	in.Values.Set("latchkey.internal.joins", joinsOf(in.Settings))
 	in.Values.Set("latchkey.internal.nodeGroups", groupsWithReaders(in))
-	// No template reads this. A change starts the Helm run that puts a deleted policy back.
-	in.Values.Set("latchkey.internal.policies", len(policies.All(in))+len(policyBindings.All(in)))
+	// No template reads this. A change starts the Helm run that puts back a deleted policy, or what was in a deleted namespace.
+	in.Values.Set("latchkey.internal.present", len(policies.All(in))+len(policyBindings.All(in))+len(hook.KeptSettings.All(in)))
 
 	apis := []string{}
 	for _, kind := range monitoring {
@@ -89,14 +95,21 @@ func discover(ctx context.Context, in *hook.Input) error {
 	return nil
 }
 
+// joinsOf lets the tokens that exist go on joining, under the strictest policy, while no settings are in force.
+func joinsOf(inForce settings.Settings) joinsValue {
+	if inForce.Problem != nil {
+		return joinsValue{true, settings.NewNodesOnly}
+	}
+	return joinsValue{inForce.NodeTokens.Enabled, inForce.NodeTokens.Approval}
+}
+
 // groupsWithReaders goes by the settings alone, so that no Helm run depends on the NodeGroup kind.
 func groupsWithReaders(in *hook.Input) []nodeGroupValue {
-	// Read as Helm will, so that a mistake in another setting costs no reader its rights.
-	readers := in.Values.Get("latchkey.nodeTokens.readers").Map()
+	readers := in.Settings.NodeTokens.Readers
 	groups := []nodeGroupValue{}
 	for _, name := range slices.Sorted(maps.Keys(readers)) {
-		if len(readers[name].Array()) > 0 && len(validation.IsDNS1123Subdomain(name)) == 0 {
-			groups = append(groups, nodeGroupValue{name, bootstrap.Credential(record.Source{Name: name}, in.Namespace).Secret.Name})
+		if len(readers[name]) > 0 && len(validation.IsDNS1123Subdomain(name)) == 0 {
+			groups = append(groups, nodeGroupValue{name, bootstrap.Credential(record.Source{Name: name}, in.Namespace).Secret.Name, readers[name]})
 		}
 	}
 	return groups

@@ -5,4 +5,7 @@ package hooks
 import "github.com/latchkey-dev/latchkey/internal/hook"
 
 // All is every hook of the module.
-var All = []hook.Hook{Discovery, NodeTokens, NodeApproval, WorkloadTokens, Admission, ClusterAccess, RemoteAccess, Invitations, Registrations, Disable}
+var All = []hook.Hook{
+	Discovery, Installation, NodeTokens, NodeApproval, WorkloadTokens, Admission,
+	ClusterAccess, RemoteAccess, Invitations, Registrations, Disable,
+}

@@ -21,8 +21,8 @@ func TestNoProjectionLetsSecretBytesThrough(t *testing.T) {
 apiVersion: v1
 kind: Any
 metadata:
-  name: a
-  annotations: {kubectl.kubernetes.io/last-applied-configuration: SECRET, latchkey.dev/rotate: kept}
+  name: kept
+  annotations: {kubectl.kubernetes.io/last-applied-configuration: SECRET}
 spec: {clientRandom: SECRET}
 data: {token: %s, token-secret: %s, value: %s, values: %s, kubeconfig: %s, regCode: %s, certificate: %s, salt: %s, ca.crt: %s,
   bootstrap.sh: %s, cloud-config: %s}`

@@ -31,12 +31,15 @@ var Invitations = hook.Hook{
 
 var (
 	invitations = hook.Binding[invite]{
-		Name: "invitations", Kind: v1alpha1.GroupVersion.WithKind(invitation.Guarded.Kind), Reads: hook.Version + ", .spec, .status", Filter: filterInvitation,
+		Name: "invitations", Kind: v1alpha1.GroupVersion.WithKind(invitation.Guarded.Kind), Limit: hook.RequesterLimit, Filter: filterInvitation,
+		Reads: hook.RequesterReads(hook.Annotation(v1alpha1.AnnotationAdmitted), hook.Annotation(v1alpha1.AnnotationStartedAt),
+			hook.Version, ".spec", ".status"),
 	}
 	namespaces = hook.Binding[string]{Name: "namespaces", Kind: kube.Namespace, Filter: hook.Name}
 
 	guests = hook.Optional[invitation.Guest]{Kind: kube.ClusterRegistration, Binding: hook.Binding[invitation.Guest]{
-		Name: "cluster-registrations", Labels: hook.Labelled(invitation.LabelTokenName, ""), Filter: invitation.GuestOf,
+		Name: "cluster-registrations", Labels: hook.Labelled(invitation.LabelTokenName, ""),
+		Reads: hook.Reads{hook.Label(invitation.LabelTokenName)}, Filter: invitation.GuestOf,
 	}}
 )
 
@@ -66,7 +69,7 @@ func serveInvitations(ctx context.Context, in *hook.Input) error {
 	if err != nil {
 		return err
 	}
-	accounts := in.Accounts(run, v1alpha1.CapabilityInvitation)
+	accounts := in.Accounts(run, v1alpha1.CapabilityInvitation, invitation.Names)
 	accounts.Exists = invitations.Exists(in.API)
 	run.Wanted = func(ctx context.Context, id record.ID) (bool, error) { return accounts.Exists(ctx, id.Source) }
 
@@ -113,7 +116,7 @@ func admitInvitations(ctx context.Context, in *hook.Input, fleet *invitation.Fle
 		}
 		terms := object.Request(lifetimes)
 		terms.Hold = cmp.Or(refused, terms.Hold)
-		terms, admitted = safety.Restrict(terms, admitted)
+		terms, admitted = in.SettingsSafety().Restrict(safety.Restrict(terms, admitted))
 		all = append(all, fleet.Invite(object.Source, object.Stored, terms, admitted))
 	}
 	return all

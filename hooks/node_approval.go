@@ -5,8 +5,6 @@ import (
 	"context"
 	"time"
 
-	certificatesv1 "k8s.io/api/certificates/v1"
-
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/approval"
 	"github.com/latchkey-dev/latchkey/internal/bootstrap"
@@ -25,8 +23,8 @@ var NodeApproval = hook.Hook{
 }
 
 var pendingJoins = hook.Binding[string]{
-	Name: "pending-joins", Kind: certificatesv1.SchemeGroupVersion.WithKind(approval.Guarded.Kind), Fields: approval.Signer,
-	Reads:  ".spec.groups, .status.conditions",
+	Name: "pending-joins", Kind: approval.Kind, Fields: approval.Signer,
+	Reads:  hook.Reads{".spec.groups", ".status.conditions"},
 	Filter: hook.Typed(func(request *approval.Request) (string, bool) { return request.Name, approval.Pending(request) }),
 }
 
@@ -77,7 +75,7 @@ func traceToken(ctx context.Context, in *hook.Input, run *credential.Run, id str
 	case !token.ListedIn(rec) || token.Expired(run.Now):
 		holder.Refusal = reason.TokenNotLive.Because("the token has expired or was revoked: %s", cure)
 	case in.ApproverStalls:
-		// These would leave the request pending.
+		// These would leave the request pending. They are set only if there have never been valid settings.
 		holder.Refusal = cmp.Or(in.Settings.Problem, in.Settings.NodeTokens.Unsupported)
 	}
 	return holder, err

@@ -57,7 +57,7 @@ func TestApproval(t *testing.T) {
 		{name: "a new node", want: "Approved NewNode"},
 		{name: "under Manual", settings: "nodeTokens: {approval: Manual}", want: "undecided"},
 		{name: "under Always", settings: "nodeTokens: {approval: Always}", want: "undecided"},
-		{name: "under invalid settings", settings: "nodeTokens: {approval: Never}", want: "undecided"},
+		{name: "under the last good settings", settings: "nodeTokens: {approval: Never}", want: "Approved NewNode"},
 		{name: "an existing node", want: "Denied NodeExists", change: func(s *csrSpec) {
 			s.Request = certificateRequest(t, "system:node:old", "system:nodes")
 		}},

@@ -26,7 +26,7 @@ import (
 // joinScripts says when a script of node-manager's has changed, and nothing of what is in it.
 var joinScripts = hook.Binding[joinScript]{
 	Name: "join-scripts", Kind: kube.Secret, Namespace: nodemanager.Namespace, If: platform.Platform.HasNodeManager,
-	Labels: &metav1.LabelSelector{MatchLabels: nodemanager.Labels}, Reads: hook.Version,
+	Labels: &metav1.LabelSelector{MatchLabels: nodemanager.Labels}, Reads: hook.Reads{hook.Version},
 	Filter: func(object *unstructured.Unstructured) (joinScript, bool) {
 		group, isScript := nodemanager.GroupOf(object.GetName())
 		return joinScript{NodeGroup: group, ResourceVersion: object.GetResourceVersion()}, isScript

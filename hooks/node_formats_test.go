@@ -123,6 +123,7 @@ func TestInDeckhouseNoRequestIsLeftPending(t *testing.T) {
 	} {
 		h := deckhouseNodes(t, workerScript(theirToken)).Run()
 		before := joinWorker(h)
+		forgetSettings(h)
 		require.Contains(t, h.Settings(settings).Run().Warnings("worker"), saying)
 		require.Equal(t, before, joinWorker(h))
 

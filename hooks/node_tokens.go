@@ -35,7 +35,8 @@ var NodeTokens = hook.Hook{
 
 var (
 	nodeGroups = hook.Optional[nodeGroup]{Kind: kube.NodeGroup, Binding: hook.Binding[nodeGroup]{
-		Name: "node-groups", Reads: ".spec.nodeType, .spec.nodeTemplate", Filter: filterNodeGroup,
+		Name: "node-groups", Limit: hook.RequesterLimit, Filter: filterNodeGroup,
+		Reads: hook.RequesterReads(hook.Annotation(v1alpha1.AnnotationNodeToken), ".spec.nodeType", ".spec.nodeTemplate"),
 	}}
 
 	bootstrapTokens = hook.Binding[bootstrap.Sighting]{
@@ -44,7 +45,8 @@ var (
 			MatchLabels:      map[string]string{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy},
 			MatchExpressions: hook.Labelled(v1alpha1.LabelNodeGroup, "").MatchExpressions,
 		},
-		Reads: `.type, .data["token-id"], .data.expiration`, Filter: hook.Typed(bootstrap.Sight),
+		Reads:  hook.Reads{".type", `.data["token-id"]`, ".data.expiration", hook.Annotation(v1alpha1.AnnotationSource), hook.Label(v1alpha1.LabelNodeGroup)},
+		Filter: hook.Typed(bootstrap.Sight),
 	}
 
 	// joinRights is the last of the join RBAC that Helm applies.

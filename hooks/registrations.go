@@ -3,6 +3,7 @@ package hooks
 import (
 	"context"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -23,16 +24,17 @@ var Registrations = hook.Hook{
 
 var (
 	entrypoints = hook.Binding[brokered]{
-		Name: "entrypoints", Kind: kube.Secret, Namespace: hook.InModule, Labels: hook.Labelled(v1alpha1.LabelEntrypoint, "true"), Reads: hook.Version,
+		Name: "entrypoints", Kind: kube.Secret, Namespace: hook.InModule, Labels: hook.Labelled(v1alpha1.LabelEntrypoint, "true"), Reads: hook.Reads{hook.Version},
 		Filter: func(object *unstructured.Unstructured) (brokered, bool) {
 			return brokered{Entrypoint: record.PlaceOf(object), ResourceVersion: object.GetResourceVersion()}, true
 		},
 	}
+	brokeredReads = hook.Reads{hook.Version, hook.Annotation(v1alpha1.AnnotationSource), hook.Label(v1alpha1.LabelNameHash)}
 	brokerSecrets = hook.Binding[brokered]{
-		Name: "broker-secrets", Kind: kube.Secret, Namespace: hook.InModule, Labels: hook.Labelled(v1alpha1.LabelRole, ""), Reads: hook.Version, Filter: filterBrokered,
+		Name: "broker-secrets", Kind: kube.Secret, Namespace: hook.InModule, Labels: hook.Labelled(v1alpha1.LabelRole, ""), Reads: brokeredReads, Filter: filterBrokered,
 	}
 	registrations = hook.Binding[brokered]{
-		Name: "registrations", Kind: v1alpha1.GroupVersion.WithKind("Registration"), Reads: hook.Version, Filter: filterBrokered,
+		Name: "registrations", Kind: v1alpha1.GroupVersion.WithKind("Registration"), Reads: brokeredReads, Filter: filterBrokered,
 	}
 )
 
@@ -40,13 +42,18 @@ var (
 type brokered struct {
 	Entrypoint      record.Place
 	ResourceVersion string
+	// CreatedAt is zero for the entrypoint itself.
+	CreatedAt time.Time
 	// NameHash is set for a Registration that is at the name that its label gives.
 	NameHash string
 }
 
 func filterBrokered(object *unstructured.Unstructured) (brokered, bool) {
 	source, _ := record.ParseMark(object)
-	filtered := brokered{Entrypoint: record.Place{Namespace: source.Namespace, Name: source.Name}, ResourceVersion: object.GetResourceVersion()}
+	filtered := brokered{
+		Entrypoint:      record.Place{Namespace: source.Namespace, Name: source.Name},
+		ResourceVersion: object.GetResourceVersion(), CreatedAt: object.GetCreationTimestamp().UTC(),
+	}
 	if hash := object.GetLabels()[v1alpha1.LabelNameHash]; object.GetName() == broker.RegistrationName(hash) {
 		filtered.NameHash = hash
 	}
@@ -62,21 +69,24 @@ func serveRegistrations(ctx context.Context, in *hook.Input) error {
 	if in.Settings.Problem == nil && !in.Settings.Registrations.Enabled {
 		return nil
 	}
-	seen := map[string][]string{}
+	seen := map[string]broker.Seen{}
 	for _, object := range slices.Concat(entrypoints.All(in), brokerSecrets.All(in), registrations.All(in)) {
 		if object.Entrypoint.Namespace != in.Namespace {
 			continue
 		}
-		hashes := seen[object.Entrypoint.Name]
+		own := seen[object.Entrypoint.Name]
 		if object.NameHash != "" {
-			hashes = append(hashes, object.NameHash)
+			own.NameHashes = append(own.NameHashes, object.NameHash)
 		}
-		seen[object.Entrypoint.Name] = hashes
+		if object.CreatedAt.After(own.Newest) {
+			own.Newest = object.CreatedAt
+		}
+		seen[object.Entrypoint.Name] = own
 	}
 	b := broker.Broker{API: in.API, Events: events, Namespace: in.Namespace, DefaultURL: in.Settings.Registrations.DefaultURL, Hold: in.Settings.Problem}
 	var jobs []batch.Job
-	for name, hashes := range seen {
-		jobs = append(jobs, batch.Job{Do: func(ctx context.Context) { b.Serve(ctx, name, hashes) }})
+	for name, own := range seen {
+		jobs = append(jobs, batch.Job{Do: func(ctx context.Context) { b.Serve(ctx, name, own) }})
 	}
 	batch.Run(ctx, jobs)
 	return nil

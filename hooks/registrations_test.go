@@ -93,6 +93,7 @@ func TestDisablingTheBrokerOrBreakingItsSettingsDeletesNothing(t *testing.T) {
 	for _, settings := range []string{"registrations: {enabled: false}", "registrations: {defaultURL: 'ftp://a'}"} {
 		h := harness.New(t, Registrations)
 		before := enter(h, "regCode", "one")
+		forgetSettings(h)
 		require.Equal(t, before, enter(h.Settings(settings), "regCode", "two"))
 	}
 }

@@ -30,7 +30,7 @@ var RemoteAccess = hook.Hook{
 }
 
 var remoteAccesses = hook.Binding[clusterAccess]{
-	Name: "cluster-accesses", Kind: localAccesses.Kind, Reads: localAccesses.Reads,
+	Name: "cluster-accesses", Kind: localAccesses.Kind, Reads: localAccesses.Reads, Limit: localAccesses.Limit,
 	Filter: func(object *unstructured.Unstructured) (clusterAccess, bool) {
 		filtered := filterClusterAccess(object)
 		return filtered, filtered.Spec.Target != nil
@@ -55,6 +55,9 @@ func serveRemoteAccess(ctx context.Context, in *hook.Input) error {
 		return targets[anchor.Source.Name].Revoke(ctx, anchor)
 	}
 	run.Wanted = func(ctx context.Context, id record.ID) (bool, error) {
+		if targets[id.Source.Name].AwaitsSource() {
+			return true, nil
+		}
 		if isRenewer, needed, err := targets[id.Source.Name].Renews(ctx, id); isRenewer {
 			return needed, err
 		}
@@ -74,7 +77,7 @@ func serveRemoteAccess(ctx context.Context, in *hook.Input) error {
 	for i, object := range objects {
 		conditions := condition.From(object.Status.Conditions, object.Generation, run.Now)
 		if status, current := targets[object.Name].Status(conditions, object.Generation, statuses[:counts[i]]); current {
-			hook.SetStatus(in, object.Source, object.Status, status)
+			hook.SetStatus(ctx, in, object.Source, object.Status, status)
 		}
 		statuses = statuses[counts[i]:]
 	}
@@ -95,6 +98,7 @@ func findTargets(ctx context.Context, in *hook.Input, run *credential.Run, objec
 	for i, a := range admit(ctx, in, v1alpha1.CapabilityRemote, objects, ledgers) {
 		target := targetOf(a.Source)
 		target.Access, target.Deleted, target.Abandoned = a, objects[i].Deleting, objects[i].Abandoned
+		target.Held = objects[i].Held
 		lifetime, invalid := in.Settings.RenewerPolicy().Lifetime(
 			settings.Field{Name: "spec.target.renewerTTL", Text: string(a.Spec.Target.RenewerTTL)}, settings.Field{})
 		target.Renewer = rotation.Request{Terms: rotation.Terms{SourceUID: a.Terms.SourceUID, Lifetime: lifetime, Rotate: a.Terms.Rotate}, Hold: invalid}

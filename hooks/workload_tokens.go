@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -31,11 +32,16 @@ var WorkloadTokens = hook.Hook{
 
 var (
 	workloadGroups = hook.Optional[workloadGroup]{Kind: kube.WorkloadGroup, Binding: hook.Binding[workloadGroup]{
-		Name: "workload-groups", Labels: hook.Labelled(v1alpha1.LabelToken, "true"), Reads: ".spec.template.serviceAccount", Filter: filterWorkloadGroup,
+		Name: "workload-groups", Labels: hook.Labelled(v1alpha1.LabelToken, "true"), Limit: hook.RequesterLimit, Filter: filterWorkloadGroup,
+		Reads: hook.RequesterReads(hook.Annotation(v1alpha1.AnnotationAudiences), ".spec.template.serviceAccount"),
 	}}
-	workloadAccounts = hook.Binding[workloadAccount]{Name: "service-accounts", Kind: kube.ServiceAccount, Filter: filterWorkloadAccount}
-	meshRoots        = hook.Binding[workload.Root]{
-		Name: "mesh-roots", Kind: kube.ConfigMap, Named: "istio-ca-root-cert", Reads: `.data["root-cert.pem"]`, Filter: hook.Typed(workload.RootOf),
+	workloadAccounts = hook.Binding[workloadAccount]{
+		Name: "service-accounts", Kind: kube.ServiceAccount,
+		Reads: hook.Reads{hook.Annotation(v1alpha1.AnnotationWorkloadGroups)}, Limit: workload.MaxConsent, Filter: filterWorkloadAccount,
+	}
+	meshRoots = hook.Binding[workload.Root]{
+		Name: "mesh-roots", Kind: kube.ConfigMap, Named: "istio-ca-root-cert",
+		Reads: hook.Reads{`.data["root-cert.pem"]`}, Limit: workload.MaxRootCert, Filter: hook.Typed(filterMeshRoot),
 	}
 )
 
@@ -56,14 +62,24 @@ func filterWorkloadGroup(object *unstructured.Unstructured) (workloadGroup, bool
 
 type workloadAccount struct {
 	satoken.Account
-	Consenting []string
+	// Consent is the annotation's text, which takes less memory than its names.
+	Consent string
 }
 
 func filterWorkloadAccount(object *unstructured.Unstructured) (workloadAccount, bool) {
 	return workloadAccount{
-		Account:    satoken.Account{Place: record.PlaceOf(object), UID: object.GetUID()},
-		Consenting: workload.Consenting(object.GetAnnotations()[v1alpha1.AnnotationWorkloadGroups]),
+		Account: satoken.Account{Place: record.PlaceOf(object), UID: object.GetUID()},
+		Consent: object.GetAnnotations()[v1alpha1.AnnotationWorkloadGroups],
 	}, object.GetDeletionTimestamp() == nil
+}
+
+func filterMeshRoot(config *corev1.ConfigMap) (workload.Root, bool) {
+	pem := config.Data["root-cert.pem"]
+	if pem == hook.TooLong {
+		return workload.Root{Namespace: config.Namespace, Problem: reason.LimitExceeded.Because(
+			"root-cert.pem in ConfigMap %s is over %d KiB: let Istio write it again", config.Name, workload.MaxRootCert>>10)}, true
+	}
+	return workload.Root{Namespace: config.Namespace, PEM: pem, Digest: naming.Digest(pem)}, true
 }
 
 func serveWorkloadTokens(ctx context.Context, in *hook.Input) error {
@@ -77,7 +93,7 @@ func serveWorkloadTokens(ctx context.Context, in *hook.Input) error {
 	}
 	run.Wanted = func(ctx context.Context, id record.ID) (bool, error) {
 		group, found, err := workloadGroups.Live(ctx, in, id.Secret.Namespace, id.Source.Name)
-		return found && workload.Credential(group.Source).RecordName() == id.RecordName(), err
+		return found && record.Workload(group.Source).RecordName() == id.RecordName(), err
 	}
 	in.Report(run.Now, run.Reconcile(ctx, workloadRequests(in, hook.OldestFirst(groups))))
 	return nil
@@ -97,7 +113,7 @@ func workloadRequests(in *hook.Input, groups []workloadGroup) []credential.Reque
 		account, found := accounts[group.Account]
 		audiences, disallowed := workload.Audiences(in.Settings.WorkloadTokens, group.Source, group.Audiences)
 		req := credential.Request{
-			ID:      workload.Credential(group.Source),
+			ID:      record.Workload(group.Source),
 			Request: group.Request(lifetimes),
 			Format:  workload.Format{RootCert: roots[group.Namespace].PEM},
 			Labels:  map[string]string{v1alpha1.LabelWorkloadGroup: naming.Label(group.Name)},
@@ -105,7 +121,7 @@ func workloadRequests(in *hook.Input, groups []workloadGroup) []credential.Reque
 		req.Content = roots[group.Namespace].Digest
 		req.Hold = cmp.Or(quota.Take(group.Source), req.Hold, roots[group.Namespace].Problem)
 		if found {
-			req.Stop = cmp.Or(req.Stop, workload.Consent(account.Place, account.Consenting, group.Name))
+			req.Stop = cmp.Or(req.Stop, account.consentTo(group.Name))
 		} else if req.Stop == nil {
 			req.Stop = reason.AccountNotFound.Because("ServiceAccount %.253q not found in %q: create it, or change spec.template.serviceAccount",
 				group.Account.Name, group.Namespace)
@@ -119,6 +135,14 @@ func workloadRequests(in *hook.Input, groups []workloadGroup) []credential.Reque
 		requests[i] = req
 	}
 	return requests
+}
+
+func (a workloadAccount) consentTo(group string) *reason.Problem {
+	if a.Consent == hook.TooLong {
+		return reason.NoConsent.Because("annotation %s of ServiceAccount %q is over %d KiB: name fewer groups, or *",
+			v1alpha1.AnnotationWorkloadGroups, a.Name, workload.MaxConsent>>10)
+	}
+	return workload.Consent(a.Place, a.Consent, group)
 }
 
 func (g workloadGroup) accountAbsent(in *hook.Input) func(context.Context) bool {

@@ -99,6 +99,7 @@ func TestWhatRevokesAWorkloadToken(t *testing.T) {
 
 func TestInvalidSettingsRevokeNoWorkloadToken(t *testing.T) {
 	h := mesh(t, vm("latchkey.dev/audiences: istio-ca")).Run()
+	forgetSettings(h)
 	h.Settings("workloadTokens: {audiences: []}").After(time.Minute).Run()
 	require.Contains(t, h.Warnings("vm"), "workloadTokens.audiences")
 	require.True(t, joinsMesh(h, token(vmToken(h))))

@@ -33,6 +33,12 @@ groups:
         annotations:
           summary: "Tokens of {{ $labels.source_kind }} {{ $labels.source_name }} that should be dead may still work."
           runbook_url: https://github.com/latchkey-dev/latchkey/blob/main/docs/runbook.md#latchkeyrevocationpending
+      - alert: LatchkeySettingsInvalid
+        expr: latchkey_settings_valid == 0
+        labels: {severity: warning, severity_level: "6"}
+        annotations:
+          summary: Latchkey's settings have a mistake, so the change that brought it is not in force.
+          runbook_url: https://github.com/latchkey-dev/latchkey/blob/main/docs/runbook.md#latchkeysettingsinvalid
       - alert: LatchkeyNotRunning
         expr: >-
           time() - max by (name) (latchkey_hook_last_success_timestamp_seconds) > 300

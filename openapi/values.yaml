@@ -1,6 +1,7 @@
-x-extend:
-  schema: config-values.yaml
+# This does not extend config-values.yaml: a mistake in the settings would then
+# keep Helm and the hooks' ticks from starting, though the last good ones are in force.
 type: object
+additionalProperties: true
 properties:
   internal:
     description: What the discovery hook found. It holds no secret.
@@ -19,8 +20,19 @@ properties:
         description: The name with which the hooks log in.
         type: string
         default: ""
-      policies:
-        description: How many of the module's admission policies and their bindings exist.
+      joins:
+        description: The settings in force for joining nodes.
+        type: object
+        default: {}
+        properties:
+          enabled:
+            type: boolean
+            default: true
+          approval:
+            type: string
+            default: NewNodesOnly
+      present:
+        description: How many exist of the objects whose loss calls for a Helm run.
         type: integer
         default: 0
       apis:
@@ -35,12 +47,18 @@ properties:
         default: []
         items:
           type: object
-          required: [name, secretName]
+          required: [name, secretName, readers]
           properties:
             name:
               type: string
             secretName:
               type: string
+            readers:
+              type: array
+              items:
+                type: object
+                additionalProperties:
+                  type: string
       cluster:
         description: The address and the CA that credentials carry.
         type: object

@@ -15,7 +15,7 @@ type ClusterInvitation struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// How long the invitation stands.
+	// How long the invitation stands, and for whom.
 	// +kubebuilder:default={}
 	Spec ClusterInvitationSpec `json:"spec,omitempty"`
 	// What Latchkey has observed.
@@ -30,12 +30,26 @@ type ClusterInvitationList struct {
 	Items           []ClusterInvitation `json:"items"`
 }
 
-// ClusterInvitationSpec is how long an invitation stands.
+// ClusterInvitationSpec is how long an invitation stands, and for whom.
+// +kubebuilder:validation:XValidation:rule="!has(self.maxClusters) || !has(self.clientIDs) || size(self.clientIDs) <= self.maxClusters",message="each of clientIDs counts towards maxClusters: raise that, or leave it out"
 type ClusterInvitationSpec struct {
 	// The time from the invitation's start to its deadline, at which it deletes itself.
 	// +kubebuilder:default="24h"
 	TTL Duration `json:"ttl,omitempty"`
+	// How many clusters may register with it. By default one, or as many as `clientIDs` has.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=500
+	MaxClusters int `json:"maxClusters,omitempty"`
+	// The client IDs of clusters that may register although Fleet already knows them. Whoever holds the invitation can be any of these.
+	// +kubebuilder:validation:MaxItems=50
+	// +listType=set
+	ClientIDs []ClientID `json:"clientIDs,omitempty"`
 }
+
+// ClientID is how Fleet tells clusters apart: by default the UID of the cluster's kube-system.
+// +kubebuilder:validation:MaxLength=253
+// +kubebuilder:validation:Pattern=`^\s*\S+\s*$`
+type ClientID string
 
 // ClusterInvitationStatus is what Latchkey has observed.
 type ClusterInvitationStatus struct {

@@ -49,7 +49,9 @@ func (c Capability) Credential() string {
 // Annotations that Latchkey writes. Times are UTC RFC 3339.
 const (
 	// AnnotationSource marks an object as a source's: Kind/name or Kind/namespace/name.
-	AnnotationSource    = "latchkey.dev/source"
+	AnnotationSource = "latchkey.dev/source"
+	// AnnotationSecret is a published Secret's own namespace/name, which tells it from a copy.
+	AnnotationSecret    = "latchkey.dev/secret"
 	AnnotationIssuedAt  = "latchkey.dev/issued-at"
 	AnnotationRenewAt   = "latchkey.dev/renew-at"
 	AnnotationExpiresAt = "latchkey.dev/expires-at"

@@ -23,14 +23,20 @@ const settingsIntroduction = `# Settings
 
 [Installing](install.md#settings) says where settings go on each host. Changes apply at once.
 
-An unknown or invalid setting is refused by name, and revokes nothing. The log says what is wrong. What the schema refuses is not applied while Latchkey runs. After a restart, or for a fault that the schema cannot see, no token is issued until it is corrected. A ttl or renewBefore that is out of range holds up only its own capability.
+`
 
+const settingsMistakes = `
+## Mistakes
+
+Settings with anything unknown or invalid in them are not applied, not even in part. The last good ones stay in force, across restarts too. The mistake is named in an Event and by the plugin, and fires [an alert](runbook.md#latchkeysettingsinvalid). Deckhouse itself refuses a ModuleConfig that does not fit the schema.
+
+If there have never been good settings, nothing is revoked and nothing is issued until they are corrected, and the readers of join Secrets have no rights. A lifetime that is out of range then holds up only its own capability.
 `
 
 func main() {
 	var settings apiextensionsv1.JSONSchemaProps
 	read("../../openapi/config-values.yaml", &settings)
-	write("../settings.md", settingsIntroduction+table("Setting", settings))
+	write("../settings.md", settingsIntroduction+table("Setting", settings)+settingsMistakes)
 
 	reference := "# API reference\n\n<!-- Generated from api/v1alpha1 by make generate. -->\n\nAll kinds are in `latchkey.dev/v1alpha1`.\n"
 	for _, plural := range []string{"clusteraccesses", "clusterinvitations", "registrations"} {

@@ -55,6 +55,21 @@ func Objects(source record.Source, user record.Place, grants []v1alpha1.Grant) [
 	return objects
 }
 
+// Account is the ServiceAccount of an access to this cluster.
+func Account(source record.Source, namespace string) record.Place {
+	return record.Place{Namespace: namespace, Name: naming.Unique("access-"+source.Name, source.String())}
+}
+
+// Names is the account.Namer of accesses to this cluster.
+func Names(seen account.Sighting, accountNamespace string) []account.Object {
+	grant := v1alpha1.Grant{Namespace: v1alpha1.NamespaceName(seen.Namespace), ClusterRole: v1alpha1.RoleName(seen.Binds.Name)}
+	if seen.Binds.Kind == account.Role {
+		grant.Role, grant.ClusterRole = grant.ClusterRole, ""
+	}
+	source := record.Source{Kind: Guarded.Kind, Name: seen.Source.Name}
+	return Objects(source, Account(source, accountNamespace), []v1alpha1.Grant{grant})
+}
+
 // Place is where an output is published.
 func Place(output v1alpha1.Output) record.Place {
 	return record.Place{Namespace: string(output.Namespace), Name: string(output.Name)}

@@ -3,11 +3,13 @@ package account
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/batch"
 	"github.com/latchkey-dev/latchkey/internal/credential"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/internal/rotation"
@@ -19,9 +21,11 @@ import (
 type Local struct {
 	*credential.Run
 	Capability v1alpha1.Capability
-	// Ledgers are by their source's mark, and Versions has each labelled object's resourceVersion.
-	Ledgers  map[string]record.Ledger
-	Versions map[record.Ref]string
+	Platform   platform.Platform
+	// Ledgers are by their source's mark, and Seen has each labelled object.
+	Ledgers map[string]record.Ledger
+	Seen    map[record.Ref]Sighting
+	Names   Namer
 	// Exists reads a source live.
 	Exists func(context.Context, record.Source) (bool, error)
 	// Anchors is set if the accounts are not in the module's namespace, and Anchored is their snapshot.
@@ -40,9 +44,9 @@ func (l Local) Issuer(account satoken.Account) credential.Issuer {
 // Reconcile carries out the plans, and removes all that was made for any other source.
 func (l Local) Reconcile(ctx context.Context, plans []Plan) []Result {
 	var jobs []batch.Job
-	results, planned := make([]Result, len(plans)), make(map[string]bool, len(plans))
+	results, planned := make([]Result, len(plans)), make(map[string]*Plan, len(plans))
 	for i, plan := range plans {
-		planned[plan.Source.String()] = true
+		planned[plan.Source.String()] = &plans[i]
 		ledger, recorded := l.Ledgers[plan.Source.String()]
 		if !recorded && (plan.Admitted == "" || len(plan.Objects) == 0) {
 			continue
@@ -62,7 +66,7 @@ func (l Local) Reconcile(ctx context.Context, plans []Plan) []Result {
 		}
 	}
 	for mark, ledger := range l.Ledgers {
-		if !planned[mark] {
+		if planned[mark] == nil {
 			jobs = append(jobs, batch.Job{Priority: batch.Revocation, Tenant: ledger.Source.Namespace, Do: func(ctx context.Context) {
 				if err := l.retire(ctx, ledger.Source); err != nil {
 					l.Log.Warn("could not remove an account, and will try again", "source", mark, "error", err)
@@ -73,15 +77,31 @@ func (l Local) Reconcile(ctx context.Context, plans []Plan) []Result {
 	if l.Anchors != nil {
 		jobs = append(jobs, l.Anchors.Sweep(l.Run, l.Anchored)...)
 	}
+	var stuck sync.Map
+	for _, seen := range l.strays(planned) {
+		jobs = append(jobs, batch.Job{Priority: batch.Revocation, Tenant: seen.Namespace, Do: func(ctx context.Context) {
+			if err := l.removeStray(ctx, seen, planned[seen.Source.String()] != nil); err != nil && !kube.Stale(err) {
+				stuck.Store(seen.Source.String(), reason.GrantFailed.Wrap(err))
+				l.Log.Warn("could not remove what no ledger lists, and will try again", "source", seen.Source.String(), "error", err)
+			}
+		}})
+	}
 	batch.RunBriefly(ctx, jobs)
+	for i, plan := range plans {
+		if problem, found := stuck.Load(plan.Source.String()); found {
+			results[i].Problem = problem.(*reason.Problem)
+		}
+	}
 	return results
 }
 
 func (l Local) triage(plan Plan, digest string, ledger record.Ledger) (batch.Priority, bool) {
-	drifted := func(made record.Made) bool { return l.Versions[made.Ref] != made.ResourceVersion }
+	drifted := func(made record.Made) bool { return l.Seen[made.Ref].ResourceVersion != made.ResourceVersion }
 	switch {
+	case digest != ledger.Applied && plan.Withdraws(ledger, Nothing) && ledger.Failure.Terms == digest:
+		return batch.Retry, !ledger.Failure.DelaysRevocation(digest, l.Now)
 	case digest != ledger.Applied && plan.Withdraws(ledger, Nothing):
-		return batch.Revocation, !ledger.Failure.DelaysRevocation(digest, l.Now)
+		return batch.Revocation, true
 	case ledger.Failure.Delays(digest, l.Now):
 		return 0, false
 	case ledger.Failure.Terms == digest:

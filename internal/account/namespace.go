@@ -56,8 +56,7 @@ func EnsureNamespace(ctx context.Context, api client.Client, on platform.Platfor
 	err := api.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)
 	absent := apierrors.IsNotFound(err)
 	if absent {
-		// The platform then guards it as it does the module's own.
-		namespace.Labels = map[string]string{"heritage": "deckhouse", "module": "latchkey"}
+		namespace.Labels = on.OwnLabels()
 		err = api.Create(ctx, namespace)
 	}
 	if seen, usable := SightNamespace(namespace); err != nil || !usable || (!absent && !seen.Trusted("", guardedSince)) {
@@ -72,7 +71,7 @@ func EnsureNamespace(ctx context.Context, api client.Client, on platform.Platfor
 	return err
 }
 
-// Safety is what is wrong with the accounts' namespace. The zero value is nothing.
+// Safety is what keeps accounts from being made. The zero value is nothing.
 type Safety struct {
 	// Hold keeps the accounts that are there, and Stop removes them.
 	Hold, Stop *reason.Problem

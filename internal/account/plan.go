@@ -28,8 +28,8 @@ type Plan struct {
 	// Admitted is the digest of the spec if that passed admission. Without it,
 	// what exists is kept and repaired, and nothing is added.
 	Admitted string
-	// More, if set, finds objects that take live reads. Inputs changes whenever they may have.
-	More   func(context.Context) ([]Object, error) `json:"-"`
+	// More, if set, finds objects that take live reads, and may note them in the ledger. Inputs changes whenever they may have.
+	More   func(context.Context, *record.Ledger) ([]Object, error) `json:"-"`
 	Inputs string
 	// Frozen keeps what is listed and not in the plan, while More cannot say what is wanted.
 	Frozen bool
@@ -67,13 +67,13 @@ func (b *Book) Note(plan Plan) {
 // Apply carries out a plan in a cluster. It takes away before it adds, and
 // leaves alone the listed objects that spared matches.
 func (b *Book) Apply(ctx context.Context, api client.Client, plan Plan, spared Match) error {
-	b.Note(plan)
 	var moreErr error
 	if plan.More != nil {
 		var more []Object
-		more, moreErr = plan.More(ctx)
+		more, moreErr = plan.More(ctx, &b.Ledger)
 		plan.Objects = slices.Concat(plan.Objects, more)
 	}
+	b.Note(plan)
 	if plan.Admitted == "" {
 		// A binding that is listed must not be repaired to name an account that is not.
 		sameAccount := plan.Source.UID == b.Source.UID && b.Find(NewAccount(plan.Account).Ref).Kind != ""

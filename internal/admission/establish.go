@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -85,18 +86,11 @@ func (g Guarded) dropEarlyAdmissions(ctx context.Context, api kube.API, policy P
 	if g.BuiltIn {
 		return nil
 	}
-	objects, err := kube.ListMetadata(ctx, api, v1alpha1.GroupVersion.WithKind(g.Kind))
-	if err != nil {
-		return err
-	}
 	drop := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"annotations":{"`+v1alpha1.AnnotationAdmitted+`":null}}}`))
-	for _, object := range objects {
-		if object.Annotations[v1alpha1.AnnotationAdmitted] != string(policy.UID) {
-			continue
+	return api.Each(ctx, v1alpha1.GroupVersion.WithKind(g.Kind), func(object *unstructured.Unstructured) error {
+		if strings.TrimSpace(object.GetAnnotations()[v1alpha1.AnnotationAdmitted]) != string(policy.UID) {
+			return nil
 		}
-		if err := api.Patch(ctx, &object, drop); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-	}
-	return nil
+		return client.IgnoreNotFound(api.Patch(ctx, object, drop))
+	})
 }

@@ -3,6 +3,7 @@ package annotation
 
 import (
 	"strings"
+	"unicode"
 
 	"github.com/latchkey-dev/latchkey/internal/reason"
 )
@@ -22,4 +23,7 @@ func Flag(annotations map[string]string, key string, unset bool) (bool, *reason.
 }
 
 // List splits a value at commas and white space.
-func List(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
+func List(text string) []string { return strings.FieldsFunc(text, Separates) }
+
+// Separates reports whether a character stands between the items of a list.
+func Separates(r rune) bool { return r == ',' || unicode.IsSpace(r) }

@@ -30,21 +30,17 @@ const claimWindow = 10 * time.Minute
 // Claims maps a node's name to the request that was just approved for it.
 type Claims map[string]string
 
-// RecentClaims finds the names for which anyone approved a request within the window.
-func RecentClaims(requests []Request, now time.Time) Claims {
-	claims := Claims{}
-	for _, request := range requests {
-		justApproved := slices.ContainsFunc(request.Status.Conditions, func(c certificatesv1.CertificateSigningRequestCondition) bool {
-			return c.Type == certificatesv1.CertificateApproved && now.Sub(c.LastUpdateTime.Time) < claimWindow
-		})
-		if !justApproved {
-			continue
-		}
-		if node, err := NodeName(request.Spec); err == nil {
-			claims[node] = request.Name
-		}
+// note adds the name of a request that anyone approved within the window.
+func (c Claims) note(request *Request, now time.Time) {
+	justApproved := slices.ContainsFunc(request.Status.Conditions, func(c certificatesv1.CertificateSigningRequestCondition) bool {
+		return c.Type == certificatesv1.CertificateApproved && now.Sub(c.LastUpdateTime.Time) < claimWindow
+	})
+	if !justApproved {
+		return
 	}
-	return claims
+	if node, err := NodeName(request.Spec); err == nil {
+		c[node] = request.Name
+	}
 }
 
 // Decide approves a request only for a name that no Node has and nobody has just claimed.

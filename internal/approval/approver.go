@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -48,14 +47,14 @@ type entry struct {
 // Serve decides on as many requests as one run has time for, with the tokens
 // taking turns. It lists them live, because a snapshot could lack the approval of a moment ago.
 func (a Approver) Serve(ctx context.Context) error {
-	var list certificatesv1.CertificateSigningRequestList
-	if err := a.API.List(ctx, &list, client.MatchingFields(Signer)); err != nil {
+	requests, claims, err := List(ctx, a.API, a.Events.Now)
+	if err != nil {
 		return err
 	}
 	var jobs []batch.Job
 	// The requests for one name are one job, so that no two are approved at once.
 	byNode := map[string][]entry{}
-	for _, q := range queues(list.Items, a.Events.Now) {
+	for _, q := range queues(requests, a.Events.Now) {
 		first := slices.Concat(q.waiting, q.excess)[0]
 		holder := sync.OnceValues(func() (Holder, error) { return a.Trace(ctx, tokenOf(first), first.Spec.Groups) })
 		for _, request := range q.waiting {
@@ -64,7 +63,6 @@ func (a Approver) Serve(ctx context.Context) error {
 		}
 		jobs = append(jobs, a.shed(q.excess, holder)...)
 	}
-	claims := RecentClaims(list.Items, a.Events.Now)
 	for node, rivals := range byNode {
 		slices.SortStableFunc(rivals, func(a, b entry) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 		jobs = append(jobs, batch.Job{Priority: batch.Change, Tenant: rivals[0].Spec.Username, Do: func(ctx context.Context) {
@@ -115,7 +113,7 @@ func (a Approver) shed(excess []*Request, trace func() (Holder, error)) (jobs []
 		"Join again later, or revoke the group's tokens if these are not your machines", maxPerToken, duration.Format(floodWindow))
 	var reported sync.Once
 	for _, request := range excess {
-		jobs = append(jobs, batch.Job{Priority: batch.Retry, Tenant: request.Spec.Username, Do: func(ctx context.Context) {
+		jobs = append(jobs, batch.Job{Priority: batch.Check, Tenant: request.Spec.Username, Do: func(ctx context.Context) {
 			holder, err := trace()
 			if a.Mode == settings.Always && (err != nil || holder.Refusal == nil) {
 				return

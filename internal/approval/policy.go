@@ -15,7 +15,7 @@ import (
 )
 
 // Guarded is the policy that holds a join token to the kubelet client signer, and keeps other approvers off its requests.
-var Guarded = admission.Guarded{Kind: "CertificateSigningRequest", BuiltIn: true, Probe: probe}
+var Guarded = admission.Guarded{Kind: Kind.Kind, BuiltIn: true, Probe: probe}
 
 // probe has a real request in it, because the API server checks that before admission.
 func probe(platform.Platform) (client.Object, error) {

@@ -2,12 +2,18 @@ package approval
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/internal/bootstrap"
+	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/reason"
 )
 
@@ -19,6 +25,30 @@ const (
 
 // Signer selects the requests that a join token can make.
 var Signer = map[string]string{"spec.signerName": certificatesv1.KubeAPIServerClientKubeletSignerName}
+
+// Kind is that of a Request.
+var Kind = certificatesv1.SchemeGroupVersion.WithKind("CertificateSigningRequest")
+
+// List returns the requests of join tokens, and the claims of all. It keeps nothing that a requester can pad.
+func List(ctx context.Context, api kube.API, now time.Time) (requests []Request, claims Claims, err error) {
+	claims = Claims{}
+	err = api.Each(ctx, Kind, func(object *unstructured.Unstructured) error {
+		var request Request
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &request); err != nil {
+			return err
+		}
+		claims.note(&request, now)
+		if slices.Contains(request.Spec.Groups, bootstrap.JoinGroup) {
+			request.ObjectMeta = metav1.ObjectMeta{Name: request.Name, ResourceVersion: request.ResourceVersion, CreationTimestamp: request.CreationTimestamp}
+			if request.Status.Certificate = nil; !Pending(&request) {
+				request.Spec.Request = nil
+			}
+			requests = append(requests, request)
+		}
+		return nil
+	}, client.MatchingFields(Signer))
+	return requests, claims, err
+}
 
 // Pending reports whether a request is undecided, and one that the policy keeps other approvers from.
 func Pending(request *Request) bool {

@@ -1,15 +1,12 @@
-// Package batch does one run's jobs: urgent ones first, tenants in turn, on
+// Package batch does one run's jobs: tenants in turn, each with its urgent ones first, on
 // bounded workers, within a time budget. It imports nothing of Latchkey's.
 package batch
 
 import (
-	"cmp"
 	"context"
-	"math/rand/v2"
-	"slices"
+	"errors"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -21,7 +18,7 @@ const (
 	jobTimeout = 5 * time.Second
 )
 
-// Priority orders jobs, lowest first.
+// Priority orders one tenant's jobs, lowest first.
 type Priority int
 
 // The priorities.
@@ -30,7 +27,7 @@ const (
 	Revocation Priority = iota
 	// Change makes or repairs something.
 	Change
-	// Check looks at what seems to be in order.
+	// Check looks at what seems to be in order, or does what can wait.
 	Check
 	// Retry tries again what is known to be failing.
 	Retry
@@ -57,52 +54,33 @@ func RunBriefly(ctx context.Context, jobs []Job) {
 func RunRemote(ctx context.Context, jobs []Job) { run(ctx, 256, budget, 2*jobTimeout, jobs) }
 
 // Overtime is for storing a job's outcome, which may be that its time ran out.
+// A job that was cancelled gets none, because a shutdown is no outcome.
 func Overtime(ctx context.Context) (context.Context, context.CancelFunc) {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return ctx, func() {}
+	}
 	return context.WithTimeout(context.WithoutCancel(ctx), budget)
 }
 
 func run(ctx context.Context, workers int, budget, timeout time.Duration, jobs []Job) {
-	var group errgroup.Group
-	group.SetLimit(workers)
-	started := time.Now()
-	for _, job := range order(jobs) {
-		group.Go(func() error {
-			if ctx.Err() != nil || time.Since(started) > budget {
-				return nil
+	started, waiting := time.Now(), newLine(jobs, workers)
+	do := func(job Job) {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		job.Do(ctx)
+	}
+	var group sync.WaitGroup
+	for range min(workers, len(jobs)) {
+		group.Go(func() {
+			for ctx.Err() == nil && time.Since(started) <= budget {
+				job, done := waiting.next()
+				if done == nil {
+					return
+				}
+				do(job)
+				done()
 			}
-			ctx, cancel := context.WithTimeout(ctx, timeout)
-			defer cancel()
-			job.Do(ctx)
-			return nil
 		})
 	}
-	_ = group.Wait()
-}
-
-// order shuffles the jobs first, so that those which fail slowly cannot take
-// the whole budget from the same others in every run.
-func order(jobs []Job) []Job {
-	type queue struct {
-		Priority
-		tenant string
-	}
-	type queued struct {
-		Job
-		turn int
-	}
-	turns := map[queue]int{}
-	line := make([]queued, len(jobs))
-	for i, pick := range rand.Perm(len(jobs)) { //nolint:gosec // Fairness needs no secrecy.
-		key := queue{jobs[pick].Priority, jobs[pick].Tenant}
-		line[i] = queued{jobs[pick], turns[key]}
-		turns[key]++
-	}
-	slices.SortStableFunc(line, func(a, b queued) int {
-		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.turn, b.turn))
-	})
-	ordered := make([]Job, len(line))
-	for i := range line {
-		ordered[i] = line[i].Job
-	}
-	return ordered
+	group.Wait()
 }

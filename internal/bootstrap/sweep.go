@@ -96,7 +96,7 @@ func (s Sighting) removeIfUnlisted(ctx context.Context, run *credential.Run) err
 		return err
 	}
 	if stored != nil {
-		if rec, readable := record.Decode(stored); readable && s.ListedIn(rec) {
+		if rec, believed := record.Believed(stored, stored.Type, run.Namespace); believed && s.ListedIn(rec) {
 			return nil
 		}
 	}

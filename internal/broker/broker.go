@@ -37,9 +37,8 @@ func (b Broker) Entrypoint(name string) record.Source {
 	return record.Source{APIVersion: "v1", Kind: "Secret", Namespace: b.Namespace, Name: name}
 }
 
-// Serve brings all that comes from one entrypoint in line with it. Seen has the
-// name hashes of the Registrations that are marked as that entrypoint's.
-func (b Broker) Serve(ctx context.Context, name string, seen []string) {
+// Serve brings all that comes from one entrypoint in line with it.
+func (b Broker) Serve(ctx context.Context, name string, seen Seen) {
 	source := b.Entrypoint(name)
 	entrypoint, err := kube.Find[corev1.Secret](ctx, b.API, b.Namespace, name)
 	if entrypoint != nil {
@@ -52,7 +51,7 @@ func (b Broker) Serve(ctx context.Context, name string, seen []string) {
 	if err == nil {
 		v, err = openVault(ctx, b.API, source)
 	}
-	if err == nil {
+	if err == nil && !b.awaitsRestore(v, source.UID != "", seen) {
 		err = v.scrub(b.serve(ctx, v, entrypoint, seen))
 	}
 	if err != nil && !kube.Stale(err) {
@@ -72,21 +71,19 @@ func (v *vault) scrub(err error) error {
 	return errors.New(message)
 }
 
-func (b Broker) serve(ctx context.Context, v *vault, entrypoint *corev1.Secret, seen []string) error {
+func (b Broker) serve(ctx context.Context, v *vault, entrypoint *corev1.Secret, seen Seen) error {
+	recovered, err := b.recover(ctx, v, seen)
+	if err != nil {
+		return err
+	}
 	if entrypoint == nil {
 		v.current = ""
 	} else if entry, valid := b.read(ctx, v.source, entrypoint); valid {
-		v.current = entry.NameHash(v.salt)
+		v.current = v.nameFor(entry, recovered)
 		v.entries[v.current] = entry
 	} else if v.entries[v.current].Mode == "" {
 		// Nothing says which Registration was the last good one, so all stay.
 		return nil
-	}
-	for _, name := range seen {
-		if _, known := v.entries[name]; !known {
-			// Its salt was lost. It cannot be repaired, but it can be removed.
-			v.entries[name] = Entry{}
-		}
 	}
 	var errs []error
 	replaced := true

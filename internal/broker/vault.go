@@ -23,13 +23,15 @@ import (
 // Registration may still exist. It is found by the entrypoint's name alone, so
 // that a restore finds the same salt.
 //
-// Its keys are salt, current (a name hash), and <name hash>.<entrypoint's key>.
+// Its keys are salt, current (a name hash), self (its own UID), and <name hash>.<entrypoint's key>.
 type vault struct {
 	source  record.Source
 	stored  *corev1.Secret
 	salt    []byte
 	current string
 	entries map[string]Entry
+	// restored is true if the vault was written to another Secret than this one.
+	restored bool
 }
 
 func vaultName(source record.Source) string {
@@ -51,7 +53,7 @@ func openVault(ctx context.Context, api client.Reader, source record.Source) (*v
 	if len(stored.Data["salt"]) > 0 {
 		v.salt = stored.Data["salt"]
 	}
-	v.current = string(stored.Data["current"])
+	v.current, v.restored = string(stored.Data["current"]), string(stored.Data["self"]) != string(stored.UID)
 	for key, mode := range stored.Data {
 		if name, found := strings.CutSuffix(key, "."+v1alpha1.KeyRegistrationType); found {
 			field := func(key string) string { return string(stored.Data[name+"."+key]) }
@@ -73,7 +75,7 @@ func (v *vault) names() []string { return slices.Sorted(maps.Keys(v.entries)) }
 func (v *vault) save(ctx context.Context, api client.Writer) (err error) {
 	v.stored, err = kube.Save(ctx, api, v.source.Namespace, v.stored, func(next *corev1.Secret) error {
 		next.Name, next.Type = vaultName(v.source), secretType
-		next.Data = map[string][]byte{"salt": v.salt, "current": []byte(v.current)}
+		next.Data = map[string][]byte{"salt": v.salt, "current": []byte(v.current), "self": []byte(next.UID)}
 		for name, entry := range v.entries {
 			for i, key := range known {
 				next.Data[name+"."+key] = []byte(entry.fields()[i])

@@ -34,6 +34,11 @@ func (s *session) admit() *cobra.Command {
 			if err != nil || policy.UID == "" {
 				return errors.Join(errors.New("the admission policy, which would check your rights, cannot be read"), err)
 			}
+			for _, item := range items {
+				if item.Unread != nil {
+					return fmt.Errorf("the result could not be confirmed: %w", item.Unread)
+				}
+			}
 			view := describe(source, items, platform.Of(s.Home))
 			if err := show(s.Out, "", view, view.printRequest); err != nil {
 				return err

@@ -26,14 +26,19 @@ func (s *session) audit() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "List the long-lived credentials that Latchkey does not manage, and what would replace them",
+		Long:  "List the long-lived credentials that Latchkey does not manage, and what would replace them.\n\nIt covers the whole cluster, or with -n the Secrets of one namespace.",
 		Args:  cobra.NoArgs,
 		RunE: s.run(func(ctx context.Context, _ []string) error {
-			findings, err := s.Audit(ctx)
+			namespace := ""
+			if s.explicit {
+				namespace = s.Namespace
+			}
+			findings, err := s.Audit(ctx, namespace)
 			if err != nil {
 				return err
 			}
 			var suggestErr error
-			err = show(s.Out, output, append([]inventory.Finding{}, findings...), func(t *table) {
+			err = show(s.Out, s.narrow(output), append([]inventory.Finding{}, findings...), func(t *table) {
 				if len(findings) == 0 {
 					s.progress("No long-lived credentials found.")
 					return

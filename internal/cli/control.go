@@ -57,6 +57,7 @@ func (s *session) control(v verb) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			s.ignoreNamespaceFor(sources...)
 			if v.kills && !o.yes && !o.dryRun {
 				for _, source := range sources {
 					s.progress("  %s", inventory.Argument(source.Source))

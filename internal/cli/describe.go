@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -53,14 +54,16 @@ func (s *session) describe() *cobra.Command {
 				return err
 			}
 			events, err := s.Events(ctx, cmp.Or(source.Namespace, metav1.NamespaceDefault), client.MatchingFields{"involvedObject.uid": string(source.UID)})
-			if err != nil {
+			if apierrors.IsForbidden(err) {
+				s.progress("Warning: the Events are left out: %v", err)
+			} else if err != nil {
 				return err
 			}
 			view := describe(source, items, platform.Of(s.Home))
 			for _, event := range events {
 				view.Events = append(view.Events, happening{event.LastTimestamp.UTC(), event.Reason, event.Message})
 			}
-			return show(s.Out, output, view, view.print)
+			return show(s.Out, s.narrow(output), view, view.print)
 		}),
 	}
 	output.addTo(cmd)
@@ -87,7 +90,7 @@ func describe(source inventory.Source, items []inventory.Item, on platform.Platf
 	case access.Guarded.Kind:
 		view.Rights = grantsOf(source)
 	default:
-		view.Rights = []string{"create ClusterRegistrations in " + source.Namespace, "read the answers to those that carry its name"}
+		view.Rights = []string{"create ClusterRegistrations in " + source.Namespace, "read the answers to the clusters that it has admitted"}
 	}
 	for _, item := range items {
 		view.Credentials = append(view.Credentials, described{item, liveTokens(item)})
@@ -136,7 +139,9 @@ func (d description) print(t *table) {
 			t.field("Issued:", fmt.Sprintf("%s (%s)", stamp(c.IssuedAt), c.IssuedBecause))
 			t.field("Renews in:", until(c.RenewAt, c.Now))
 		}
-		if len(c.LiveTokens) == 0 {
+		if c.State == inventory.Unknown {
+			c.LiveTokens = []string{"not known"}
+		} else if len(c.LiveTokens) == 0 {
 			c.LiveTokens = []string{"none"}
 		}
 		t.field("Live tokens:", c.LiveTokens...)

@@ -13,10 +13,15 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/access"
 	"github.com/latchkey-dev/latchkey/internal/inventory"
 	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/remote"
+	"github.com/latchkey-dev/latchkey/internal/satoken"
 )
 
 func (s *session) get() *cobra.Command {
@@ -27,12 +32,12 @@ func (s *session) get() *cobra.Command {
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: s.completeSources,
 		RunE: s.run(func(ctx context.Context, args []string) error {
-			source, err := s.source(ctx, args...)
+			ids, err := s.credentials(ctx, args, name)
 			if err != nil {
 				return err
 			}
 			var names []string
-			ids := slices.DeleteFunc(source.Credentials(s.Home), func(id record.ID) bool {
+			ids = slices.DeleteFunc(ids, func(id record.ID) bool {
 				names = append(names, id.Secret.String())
 				return name != "" && name != id.Secret.Name && name != id.Secret.String()
 			})
@@ -61,14 +66,42 @@ func (s *session) get() *cobra.Command {
 	return cmd
 }
 
+// credentials needs no right to the source, so that the right to its Secret is enough.
+func (s *session) credentials(ctx context.Context, args []string, secretName string) ([]record.ID, error) {
+	source, err := s.source(ctx, args...)
+	if apierrors.IsForbidden(err) {
+		_, named, _ := s.name(args...)
+		if ids := s.Guess(ctx, named, secretName); len(ids) > 0 {
+			return ids, nil
+		}
+		return nil, fmt.Errorf("%w: name its Secret with --secret NAMESPACE/NAME", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	ids := source.Credentials(s.Home)
+	if s.explicit && source.Namespace == "" {
+		if here := slices.DeleteFunc(slices.Clone(ids), func(id record.ID) bool { return id.Secret.Namespace != s.Namespace }); len(here) > 0 {
+			return here, nil
+		}
+		s.ignoreNamespace("it has no Secret there")
+	}
+	return ids, nil
+}
+
 // usable returns a published Secret's data, unless its token is known to be dead.
 func (s *session) usable(ctx context.Context, id record.ID) (map[string][]byte, error) {
 	item := inventory.Item{ID: id, Published: &corev1.Secret{}}
-	if err := s.API.Get(ctx, client.ObjectKey(id.Secret), item.Published); client.IgnoreNotFound(err) != nil {
+	if err := s.API.Get(ctx, client.ObjectKey(id.Secret), item.Published); apierrors.IsForbidden(err) && id.Source.Kind == access.Guarded.Kind {
+		return nil, fmt.Errorf("%w: name a Secret that you may read with --secret NAMESPACE/NAME", err)
+	} else if client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	if !id.Source.Marked(item.Published) || item.Token().Reveal() == "" {
 		return nil, fmt.Errorf("no token is published in Secret %s: %s", id.Secret, seeWhy(id.Source))
+	}
+	if claims, _ := satoken.ReadClaims(item.Token()); remote.Issued(claims) {
+		id.Capability = v1alpha1.CapabilityRemote
 	}
 	if works, untried := s.Works(ctx, id.Capability, item.Token()); !works && untried == nil {
 		return nil, fmt.Errorf("the token in Secret %s is dead: %s", id.Secret, seeWhy(id.Source))

@@ -22,6 +22,7 @@ func (s *session) join() *cobra.Command {
 		Short: "Print what a machine needs to join a NodeGroup",
 		Args:  cobra.ExactArgs(1),
 		RunE: s.run(func(ctx context.Context, args []string) error {
+			s.ignoreNamespace("a NodeGroup belongs to no namespace")
 			// The group itself is not read, so that the right to its Secret is enough.
 			group := record.Source{Kind: kube.NodeGroup.Kind, Name: path.Base(args[0])}
 			data, err := s.usable(ctx, bootstrap.Credential(group, s.Home))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,6 +102,12 @@ func (s *session) ask(ctx context.Context, r *request, dryRun bool) error {
 	}
 	var unseen error
 	r.before, unseen = s.Inspect(ctx, r.Source)
+	for _, item := range r.before {
+		unseen = cmp.Or(unseen, item.Unread)
+		if end := r.Access().Spec.ExpiresAt; !r.verb.kills && end != nil && !item.Now.Before(end.Time) {
+			return fmt.Errorf("it ended at %s, and gets no token: to extend it, move spec.expiresAt", stamp(end.Time))
+		}
+	}
 	// A leak is worth stopping even for someone who cannot see it stop.
 	if unseen != nil && (!r.verb.kills || dryRun) {
 		return unseen
@@ -143,7 +150,7 @@ func (s *session) awaitLatchkey(ctx context.Context, r *request, timeout time.Du
 		return err
 	}
 	for _, item := range r.after {
-		if !item.State.Normal() && !slices.Contains([]reason.Reason{inventory.Ready, inventory.Overdue, reason.Expired}, item.State) {
+		if (!item.State.Normal() || item.State == reason.Disabled || item.State == reason.Ended) && !slices.Contains([]reason.Reason{inventory.Ready, inventory.Overdue, reason.Expired}, item.State) {
 			return fmt.Errorf("%s: %s", item.State, item.Message)
 		}
 	}

@@ -39,6 +39,14 @@ func (f *format) addTo(cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 }
 
+// narrow is the format of a command that has nothing more to show when asked for wide.
+func (s *session) narrow(f format) format {
+	if f == "wide" {
+		s.ignoring("--output=wide", "this command always shows all that it knows")
+	}
+	return f
+}
+
 // show prints a view as JSON or YAML, or else for people.
 func show[View any](out io.Writer, f format, view View, forPeople func(*table)) error {
 	switch f {

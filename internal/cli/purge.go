@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,10 +27,15 @@ func (s *session) purge() *cobra.Command {
 			"Sources and Registrations stay. Removing an Argo CD cluster Secret can delete the Applications that were generated from it.",
 		Args: cobra.NoArgs,
 		RunE: s.run(func(ctx context.Context, _ []string) error {
+			if s.explicit {
+				return errors.New("purge cannot be limited to a namespace: leave out --namespace, or use suspend --all there")
+			}
 			items, _, err := s.Survey(ctx, inventory.Scope{})
 			if err != nil {
 				return err
 			}
+			// Only a record leads to a Secret that may be removed.
+			items = slices.DeleteFunc(items, func(item inventory.Item) bool { return item.Anchor.UID == "" })
 			if err := s.printItems(items, ""); err != nil || dryRun {
 				return err
 			}
@@ -98,7 +104,7 @@ func (s *session) removeAll(ctx context.Context) error {
 		case left >= before:
 			return errRunning
 		}
-		s.progress("Removing %d records and tokens...", left)
+		s.progress("Removing %d objects...", left)
 		before, failure = left, s.Purge(ctx)
 	}
 }

@@ -32,6 +32,9 @@ func (s *session) choose(ctx context.Context, o selection, args []string) (sourc
 	if o.all || o.selector != "" {
 		return s.matching(ctx, o, args)
 	}
+	if o.everywhere {
+		return nil, errors.New("--all-namespaces needs -l or --all: to name one source, give its namespace with -n")
+	}
 	if len(args) < 2 || !strings.Contains(args[0], "/") {
 		args = []string{strings.Join(args, "/")}
 	}
@@ -50,8 +53,10 @@ func (s *session) matching(ctx context.Context, o selection, args []string) (sou
 	if err != nil {
 		return nil, err
 	}
-	kinds, namespace := inventory.Kinds, s.namespace
-	if o.everywhere {
+	kinds, namespace := inventory.Kinds, s.Namespace
+	if o.everywhere && s.explicit {
+		return nil, errors.New("give either --namespace or --all-namespaces")
+	} else if o.everywhere {
 		namespace = ""
 	}
 	if len(args) > 0 {
@@ -63,7 +68,7 @@ func (s *session) matching(ctx context.Context, o selection, args []string) (sou
 	}
 	for _, kind := range kinds {
 		// -n must not reach what belongs to no namespace.
-		if !kind.Namespaced && s.explicit && !o.everywhere && len(args) == 0 {
+		if !kind.Namespaced && s.explicit && len(args) == 0 {
 			continue
 		}
 		listed, err := kind.List(ctx, s.API, namespace, selector)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey/internal/inventory"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
 // session is what all commands share.
@@ -22,9 +24,8 @@ type session struct {
 	genericiooptions.IOStreams
 	inventory.Reader
 	flags *genericclioptions.ConfigFlags
-	// namespace is the user's, and explicit is true if a flag gave it.
-	namespace string
-	explicit  bool
+	// explicit is true if a flag gave the user's namespace.
+	explicit bool
 }
 
 // run connects, and then runs a command.
@@ -32,6 +33,9 @@ func (s *session) run(command func(ctx context.Context, args []string) error) fu
 	return func(cmd *cobra.Command, args []string) error {
 		if err := s.connect(cmd.Context(), args); err != nil {
 			return err
+		}
+		if cmd.Flags().Changed("cache-dir") {
+			s.ignoring("--cache-dir", "the plugin keeps no cache")
 		}
 		return command(cmd.Context(), args)
 	}
@@ -45,7 +49,7 @@ func (s *session) connect(ctx context.Context, args []string) error {
 	if s.API, err = kube.Connect(config); err != nil {
 		return err
 	}
-	if s.namespace, s.explicit, err = s.flags.ToRawKubeConfigLoader().Namespace(); err != nil || s.Home != "" {
+	if s.Namespace, s.explicit, err = s.flags.ToRawKubeConfigLoader().Namespace(); err != nil || s.Home != "" {
 		return err
 	}
 	// Someone who may read only one join Secret finds the module by that.
@@ -53,18 +57,49 @@ func (s *session) connect(ctx context.Context, args []string) error {
 	return err
 }
 
-// source reads KIND/NAME, or KIND NAME.
-func (s *session) source(ctx context.Context, args ...string) (inventory.Source, error) {
+// ignoring is for a flag that cannot change the result. One that a user may take to limit harm is an error instead.
+func (s *session) ignoring(flag, why string) {
+	s.progress("Warning: %s is ignored, because %s.", flag, why)
+}
+
+func (s *session) ignoreNamespace(why string) {
+	if s.explicit {
+		s.ignoring("--namespace", why)
+	}
+}
+
+// name reads KIND/NAME, or KIND NAME.
+func (s *session) name(args ...string) (inventory.Kind, record.Source, error) {
 	kindName, name, _ := strings.Cut(strings.Join(args, "/"), "/")
 	kind, err := inventory.KindNamed(kindName)
 	if err != nil || name == "" {
-		return inventory.Source{}, errors.Join(errors.New("name a source as KIND/NAME, such as nodegroup/worker"), err)
+		return kind, record.Source{}, errors.Join(errors.New("name a source as KIND/NAME, such as nodegroup/worker"), err)
 	}
-	source, err := kind.Get(ctx, s.API, s.namespace, name)
+	named := record.Source{Kind: kind.Kind, Name: name}
+	if kind.Namespaced {
+		named.Namespace = s.Namespace
+	}
+	return kind, named, nil
+}
+
+// source reads the source that the arguments name.
+func (s *session) source(ctx context.Context, args ...string) (inventory.Source, error) {
+	kind, named, err := s.name(args...)
+	if err != nil {
+		return inventory.Source{}, err
+	}
+	source, err := kind.Get(ctx, s.API, named.Namespace, named.Name)
 	if err == nil && len(source.Credentials(s.Home)) == 0 {
 		err = fmt.Errorf("%s does not ask Latchkey for a credential", inventory.Argument(source.Source))
 	}
 	return source, err
+}
+
+// ignoreNamespaceFor warns once if any of the sources belongs to no namespace.
+func (s *session) ignoreNamespaceFor(sources ...inventory.Source) {
+	if i := slices.IndexFunc(sources, func(source inventory.Source) bool { return source.Namespace == "" }); i >= 0 {
+		s.ignoreNamespace("a " + sources[i].Kind + " belongs to no namespace")
+	}
 }
 
 func (s *session) inspect(ctx context.Context, args ...string) (inventory.Source, []inventory.Item, error) {
@@ -72,6 +107,7 @@ func (s *session) inspect(ctx context.Context, args ...string) (inventory.Source
 	if err != nil {
 		return source, nil, err
 	}
+	s.ignoreNamespaceFor(source)
 	items, err := s.Inspect(ctx, source)
 	return source, items, err
 }
@@ -81,7 +117,7 @@ func (s *session) completeSources(cmd *cobra.Command, _ []string, _ string) (nam
 		return nil, cobra.ShellCompDirectiveError
 	}
 	for _, kind := range inventory.Kinds {
-		sources, _ := kind.List(cmd.Context(), s.API, s.namespace, labels.Everything())
+		sources, _ := kind.List(cmd.Context(), s.API, s.Namespace, labels.Everything())
 		for _, source := range sources {
 			names = append(names, strings.ToLower(source.Kind)+"/"+source.Name)
 		}

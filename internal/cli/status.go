@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/latchkey-dev/latchkey/internal/inventory"
 )
@@ -23,8 +24,9 @@ func (s *session) status() *cobra.Command {
 			"It covers the current namespace and the cluster-scoped sources. With -n it covers only what is published in that namespace.",
 		Args: cobra.NoArgs,
 		RunE: s.run(func(ctx context.Context, _ []string) error {
-			scope := inventory.Scope{Namespace: s.namespace, ClusterWide: !s.explicit}
+			scope := inventory.Scope{Namespace: s.Namespace, ClusterWide: !s.explicit}
 			if everywhere {
+				s.ignoreNamespace("--all-namespaces is given too")
 				scope = inventory.Scope{}
 			}
 			items, unseen, err := s.Survey(ctx, scope)
@@ -37,10 +39,21 @@ func (s *session) status() *cobra.Command {
 			for _, failure := range unseen {
 				s.progress("Warning: refused sources may be missing: %v", failure)
 			}
+			// A tenant may not read the settings, and is not answerable for them.
+			mistake, err := s.Mistake(ctx)
+			if err != nil && !apierrors.IsForbidden(err) {
+				return err
+			}
+			if mistake != "" {
+				s.progress("Warning: %s", mistake)
+			}
+			total := len(items)
 			troubled := len(slices.DeleteFunc(items, func(item inventory.Item) bool { return !item.Troubled() }))
 			switch {
 			case check && troubled > 0:
-				return fmt.Errorf("%d of %d credentials have a problem", troubled, len(items))
+				return fmt.Errorf("%d of %d credentials have a problem", troubled, total)
+			case check && mistake != "":
+				return errors.New("the settings have a mistake")
 			case check && len(unseen) > 0:
 				return errors.New("not everything could be checked")
 			default:

@@ -1,15 +1,11 @@
 package cli
 
 import (
-	"bytes"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
@@ -17,16 +13,22 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/latchkey-dev/latchkey/internal/inventory"
-	"github.com/latchkey-dev/latchkey/internal/kubeconfig"
 	"github.com/latchkey-dev/latchkey/internal/secret"
+	"github.com/latchkey-dev/latchkey/internal/tokenscan"
 )
 
-const maxInput = 1 << 20
+const (
+	maxInput  = 1 << 20
+	maxTokens = 100
+)
 
 type verdict struct {
 	inventory.Origin
-	// Works is absent if the token could not be tried.
-	Works *bool `json:"works,omitempty"`
+	// Untraced says why the source is not known, if that could not be looked up.
+	Untraced string `json:"untraced,omitempty"`
+	// Works is absent if that is not known, and Untried then says why.
+	Works   *bool  `json:"works,omitempty"`
+	Untried string `json:"untried,omitempty"`
 	// Revoke is the command that revokes it.
 	Revoke string `json:"revoke,omitempty"`
 }
@@ -36,8 +38,8 @@ func (s *session) whois() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "whois",
 		Short: "Say whose a token is, whether it still works, and how to revoke it",
-		Long: "Read a token or a kubeconfig from stdin, and say whose it is, whether it still works, and how to revoke it.\n\n" +
-			"From a kubeconfig it takes only the current user's inline token. It runs no program, reads no file, and never contacts the server named there.",
+		Long: "Find the tokens in any text on stdin, plain or in base64, and say whose each is, whether it still works, and how to revoke it.\n\n" +
+			"It fails if it finds none, or cannot tell whether one works. It runs no program, reads no file, and never contacts a server that the text names.",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return errors.New("whois reads from stdin, because arguments are visible to other users and stay in the shell's history")
@@ -46,74 +48,87 @@ func (s *session) whois() *cobra.Command {
 		},
 		RunE: s.run(func(ctx context.Context, _ []string) error {
 			if printers.IsTerminal(s.In) {
-				s.progress("Paste the token or the kubeconfig, and press Ctrl-D.")
+				s.progress("Paste the text, and press Ctrl-D.")
 			}
-			token, err := readToken(s.In)
+			tokens, err := readTokens(s.In)
 			if err != nil {
 				return err
 			}
-			origin, err := s.Identify(ctx, token)
-			if err != nil {
-				return err
+			output = s.narrow(output)
+			var unknown error
+			for i, token := range tokens {
+				view := s.judge(ctx, token)
+				if i > 0 && output != "json" {
+					fmt.Fprintln(s.Out, "---")
+				}
+				if err := show(s.Out, output, view, view.print); err != nil {
+					return err
+				}
+				if view.Works == nil {
+					unknown = fmt.Errorf("whether a token works is not known: %s", view.Untried)
+				}
 			}
-			view := verdict{Origin: origin}
-			works, untried := s.Works(ctx, origin.Capability, token)
-			if untried == nil {
-				view.Works = &works
-			} else {
-				untried = fmt.Errorf("the token could not be tried: %w", untried)
-			}
-			if origin.Source != nil && (works || untried != nil) {
-				view.Revoke = "kubectl latchkey revoke " + inventory.Argument(*origin.Source)
-			}
-			return errors.Join(show(s.Out, output, view, view.print), untried)
+			return unknown
 		}),
 	}
 	output.addTo(cmd)
 	return cmd
 }
 
-// readToken takes a token as people find one: in a header, in quotes, wrapped, in base64, or in a kubeconfig.
-func readToken(in io.Reader) (secret.Value, error) {
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxInput+1))
-	if err != nil {
-		return secret.Value{}, err
+func (s *session) judge(ctx context.Context, found tokenscan.Found) (view verdict) {
+	origin, untraced := s.Identify(ctx, found.Token)
+	if view.Origin = origin; untraced != nil {
+		view.Untraced = untraced.Error()
 	}
-	if len(content) > maxInput {
-		return secret.Value{}, errors.New("the input is over 1 MiB, which is neither a token nor a kubeconfig")
+	works, untried := s.Try(ctx, origin, found)
+	if untried == nil {
+		view.Works = &works
+	} else {
+		view.Untried = untried.Error()
 	}
-	words := strings.Fields(string(content))
-	for len(words) > 1 && slices.Contains([]string{"authorization:", "bearer", "token:"}, strings.ToLower(words[0])) {
-		words = words[1:]
+	if origin.Source != nil && (works || untried != nil) {
+		view.Revoke = "kubectl latchkey revoke " + inventory.Argument(*origin.Source)
 	}
-	text := strings.Trim(strings.Join(words, ""), `"'`)
-	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && len(decoded) > 0 {
-		if inner, err := readToken(bytes.NewReader(decoded)); err == nil && inventory.IsToken(inner.Reveal()) {
-			return inner, nil
-		}
-	}
-	switch {
-	case text == "":
-		return secret.Value{}, errors.New("stdin is empty: pipe a token or a kubeconfig in")
-	case inventory.IsToken(text), opaqueToken.MatchString(text) && len(words) == 1:
-		return secret.New(text), nil
-	}
-	token, err := kubeconfig.Token(content)
-	if err != nil {
-		return token, fmt.Errorf("the input is no token, and as a kubeconfig: %w", err)
-	}
-	return token, nil
+	return view
 }
 
-// opaqueToken is what a bearer token of any other issuer can be.
-var opaqueToken = regexp.MustCompile(`^[\w.~+/=:-]+$`)
+// bearer is a token of any other form, which only the words before it show to be one.
+var bearer = regexp.MustCompile(`(?i)(?:\bbearer|token["']?\s*[:=])\s*["']?([\w.~+/=:-]{16,})`)
+
+func readTokens(in io.Reader) ([]tokenscan.Found, error) {
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxInput+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(content) > maxInput {
+		return nil, errors.New("the input is over 1 MiB: give a part of it")
+	}
+	tokens, err := tokenscan.Scan(string(content))
+	if match := bearer.FindSubmatch(content); len(tokens) == 0 && match != nil {
+		tokens = []tokenscan.Found{{Token: secret.New(string(match[1]))}}
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case len(tokens) == 0:
+		return nil, errors.New("found no token in the input, so nothing was checked: a certificate, a password or a part of a token cannot be traced")
+	case len(tokens) > maxTokens:
+		return nil, fmt.Errorf("the input has %d tokens, and the limit is %d: give a part of it", len(tokens), maxTokens)
+	default:
+		return tokens, nil
+	}
+}
 
 func (v verdict) print(t *table) {
 	switch {
 	case v.Source != nil:
 		t.field("Source:", inventory.Argument(*v.Source))
+	case v.Untraced != "":
+		t.field("Source:", "not known: "+v.Untraced)
 	case v.Latchkey:
 		t.field("Source:", "one of Latchkey's that is gone, or is in another cluster")
+	case v.Works == nil:
+		t.field("Source:", "not known")
 	default:
 		t.field("Source:", "this token is not Latchkey's")
 	}
@@ -121,7 +136,7 @@ func (v verdict) print(t *table) {
 	t.field("Expires:", stamp(v.ExpiresAt))
 	switch {
 	case v.Works == nil:
-		t.row(yellow, "Works:", "not known")
+		t.row(yellow, "Works:", "unknown: "+v.Untried)
 	case *v.Works:
 		t.row(red, "Works:", "yes")
 	default:

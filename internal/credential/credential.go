@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -83,4 +84,10 @@ type Sighting struct {
 	record.Place
 	UID             types.UID
 	ResourceVersion string
+	CreatedAt       time.Time
+}
+
+// Sight reads a published Secret's metadata.
+func Sight(object metav1.Object) Sighting {
+	return Sighting{record.PlaceOf(object), object.GetUID(), object.GetResourceVersion(), object.GetCreationTimestamp().UTC()}
 }

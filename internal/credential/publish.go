@@ -84,6 +84,7 @@ func (c *credential) publish(ctx context.Context, token secret.Value, times rota
 	own := metav1.ObjectMeta{Labels: maps.Clone(c.req.Labels), Annotations: maps.Clone(c.req.Annotations)}
 	c.req.Source.Mark(&own)
 	own.Labels[v1alpha1.LabelCredential] = c.req.Capability.Credential()
+	own.Annotations[v1alpha1.AnnotationSecret] = c.req.Secret.String()
 	own.Annotations[v1alpha1.AnnotationIssuedAt] = stamp(times.IssuedAt)
 	own.Annotations[v1alpha1.AnnotationRenewAt] = stamp(times.RenewAt)
 	own.Annotations[v1alpha1.AnnotationExpiresAt] = stamp(times.ExpiresAt)

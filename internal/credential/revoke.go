@@ -64,6 +64,9 @@ func (c *credential) retire(ctx context.Context) error {
 	}
 	// The Secret goes first, because only the record leads back to it.
 	var leftOver error
+	if c.ours() && c.awaitsSource(c.rec, Sight(c.published)) {
+		return c.revokeAndKeep(ctx)
+	}
 	if c.ours() {
 		leftOver = kube.Delete(ctx, c.API, c.published)
 	}
@@ -77,4 +80,20 @@ func (c *credential) retire(ctx context.Context) error {
 		return errors.Join(leftOver, c.save(ctx))
 	}
 	return nil
+}
+
+// awaitsSource reports whether a Secret has just been restored, which gave it another UID than its record has.
+// Deleting it can do harm that its source would not undo, as it does to Argo CD's Applications.
+func (r *Run) awaitsSource(rec record.Record, published Sighting) bool {
+	return !r.Final && rec.Published.UID != "" && rec.Published.UID != published.UID && record.JustArrived(published.CreatedAt, r.Now)
+}
+
+func (c *credential) revokeAndKeep(ctx context.Context) error {
+	if !c.rec.State.Live {
+		return nil
+	}
+	if err := c.revoke(ctx, reason.SourceReplaced); err != nil {
+		return err
+	}
+	return c.save(ctx)
 }

@@ -27,6 +27,8 @@ type Run struct {
 	// Namespace is the module's.
 	Namespace      string
 	VerifyInterval time.Duration
+	// Final is true if no source is to be waited for.
+	Final bool
 
 	// Records and Published are the snapshots, by each object's own place.
 	// Records are large, so runs share them, and change none.
@@ -88,36 +90,57 @@ func (r *Run) Reconcile(ctx context.Context, requests []Request, extra ...batch.
 			jobs = append(jobs, r.Events.StandJobs(req.Source.Reference(), req.Hold)...)
 		} else if priority, needed := r.triage(req, rec, place.Name); needed {
 			statuses[i].Outdated = priority != batch.Check
-			jobs = append(jobs, batch.Job{Priority: priority, Tenant: req.Source.Namespace, Do: func(ctx context.Context) {
-				// Capturing req would put every request on the heap, on every tick.
-				if status, known := r.serve(ctx, requests[i]); known {
-					statuses[i] = status
+			// A record that cannot be written cannot count its failures, so an Event stands in for that.
+			if failing := r.Events.Standing.Find(req.Source.Reference(), reason.IssueFailed, reason.SecretConflict); failing != nil && priority == batch.Change {
+				if priority = batch.Retry; !recorded {
+					statuses[i].Problem = &failing.Problem
+					needed = rotation.RetryDue(place.Name, failing.Since, r.Now)
 				}
-			}})
+			}
+			if needed {
+				jobs = append(jobs, batch.Job{Priority: priority, Tenant: req.Source.Namespace, Do: func(ctx context.Context) {
+					// Capturing req would put every request on the heap, on every tick.
+					if status, known := r.serve(ctx, requests[i]); known {
+						statuses[i] = status
+					}
+				}})
+			}
 		}
 	}
-	stuck := make(chan Status, len(r.Records))
-	for place, rec := range r.Records {
-		if !asked[place] && place == rec.RecordPlace(r.Namespace) {
-			jobs = append(jobs, batch.Job{Priority: batch.Revocation, Tenant: rec.Source.Namespace, Do: func(ctx context.Context) {
-				if problem := r.retire(ctx, rec.ID); problem != nil {
-					stuck <- Status{ID: rec.ID, Problem: problem}
-				}
-			}})
+	retirements, unasked := r.retirements(asked)
+	batch.Run(ctx, append(jobs, retirements...))
+	for _, status := range unasked {
+		if status.Problem != nil {
+			statuses = append(statuses, *status)
 		}
-	}
-	batch.Run(ctx, jobs)
-	close(stuck)
-	for status := range stuck {
-		statuses = append(statuses, status)
 	}
 	return statuses
+}
+
+// retirements returns a job for each record that is not asked for, and the status that it sets.
+func (r *Run) retirements(asked map[record.Place]bool) (jobs []batch.Job, statuses []*Status) {
+	for place, rec := range r.Records {
+		if asked[place] || (!rec.State.Live && r.awaitsSource(rec.Record, r.Published[rec.Secret])) {
+			continue
+		}
+		status, priority := &Status{ID: rec.ID}, batch.Revocation
+		if failing := r.Events.Standing.Find(rec.Source.Reference(), reason.RevokeFailed); failing != nil {
+			status.Problem, priority = &failing.Problem, batch.Retry
+		}
+		statuses = append(statuses, status)
+		jobs = append(jobs, batch.Job{Priority: priority, Tenant: rec.Source.Namespace, Do: func(ctx context.Context) {
+			status.Problem = r.retire(ctx, rec.ID)
+		}})
+	}
+	return jobs, statuses
 }
 
 // triage decides from the snapshots alone whether a credential needs a look, and how soon.
 func (r *Run) triage(req Request, rec record.Record, name string) (batch.Priority, bool) {
 	decision := rotation.Decide(req.Request, rotation.Observed{State: rec.State, Output: r.sighted(req, rec)}, r.Now)
 	switch {
+	case decision.Action == rotation.Revoke && rec.State.Revoking != "":
+		return batch.Retry, true
 	case decision.Action == rotation.Revoke:
 		return batch.Revocation, true
 	case decision.Action == rotation.Issue && rec.Problem != nil && !rec.Problem.Reason.Normal():

@@ -36,8 +36,8 @@ func (c *credential) load(ctx context.Context) (err error) {
 		return err
 	}
 	if c.stored != nil {
-		var readable bool
-		if c.rec, readable = record.Decode(c.stored); !readable || c.stored.DeletionTimestamp != nil {
+		var believed bool
+		if c.rec, believed = record.Believed(c.stored, c.stored.Type, c.Namespace); !believed || c.stored.DeletionTimestamp != nil {
 			// Nobody knows which tokens depend on it, so they all go.
 			c.rec.State.Live, c.rec.State.Revoking = true, reason.RecordDamaged
 		}

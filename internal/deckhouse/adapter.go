@@ -35,7 +35,7 @@ func adapt(h hook.Hook, served func(kube.Foreign) schema.GroupVersionKind) *sdk.
 			binding.ApiVersion, binding.Kind = served(*spec.Optional).ToAPIVersionAndKind()
 		}
 		if binding.Kind != "" {
-			config.Kubernetes = append(config.Kubernetes, adaptBinding(binding, spec.Projection(), native.AllowFailure))
+			config.Kubernetes = append(config.Kubernetes, adaptBinding(binding, spec.Projection.Program(), native.AllowFailure))
 		}
 	}
 	return &sdk.Hook{Config: config, ReconcileFunc: func(ctx context.Context, input *sdk.HookInput) error { return run(ctx, h, input) }}
@@ -75,7 +75,10 @@ func run(ctx context.Context, h hook.Hook, input *sdk.HookInput) error {
 	if err != nil {
 		return err
 	}
-	err = h.Run(ctx, env, hook.Exchange{Snapshots: snapshots, Values: input.Values, PatchCollector: input.PatchCollector, MetricsCollector: input.MetricsCollector})
+	err = h.Run(ctx, env, hook.Exchange{
+		Given: hook.SettingsIn(input.Values, env.Platform), Snapshots: snapshots,
+		Values: input.Values, PatchCollector: input.PatchCollector, MetricsCollector: input.MetricsCollector,
+	})
 	if h.When == hook.BeforeHelm {
 		return errors.Join(err, repairRelease())
 	}

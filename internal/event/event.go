@@ -5,14 +5,15 @@ package event
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
@@ -29,8 +30,8 @@ type Recorder struct {
 	API client.Writer
 	Log *slog.Logger
 	Now time.Time
-	// Standing has the names of the Events from Stand that still exist.
-	Standing sets.Set[string]
+	// Standing has the Events from Stand that still exist.
+	Standing Standing
 	// Issued counts the run's reports of new tokens. It may be nil.
 	Issued *atomic.Int32
 }
@@ -54,7 +55,7 @@ func (r Recorder) Stand(ctx context.Context, about corev1.ObjectReference, what 
 
 // stands reports whether the Event that Stand would write exists.
 func (r Recorder) stands(about corev1.ObjectReference, what *reason.Problem) bool {
-	return r.Standing.Has(standingName(about, what))
+	return r.Standing.names.Has(types.NamespacedName{Namespace: namespaceFor(about), Name: standingName(about, what)})
 }
 
 // StandJobs is Stand as work for a batch: one job, or none if the Event exists.
@@ -63,7 +64,11 @@ func (r Recorder) StandJobs(about corev1.ObjectReference, what *reason.Problem) 
 		return nil
 	}
 	stand := func(ctx context.Context) { r.Stand(ctx, about, what) }
-	return []batch.Job{{Priority: batch.Retry, Tenant: about.Namespace, Do: stand}}
+	return []batch.Job{{Priority: batch.Check, Tenant: about.Namespace, Do: stand}}
+}
+
+func namespaceFor(about corev1.ObjectReference) string {
+	return cmp.Or(about.Namespace, metav1.NamespaceDefault)
 }
 
 func standingName(about corev1.ObjectReference, what *reason.Problem) string {
@@ -71,12 +76,16 @@ func standingName(about corev1.ObjectReference, what *reason.Problem) string {
 }
 
 func (r Recorder) write(ctx context.Context, name string, labels map[string]string, about corev1.ObjectReference, what *reason.Problem) {
+	// What fails because Latchkey is stopping is no verdict on the object.
+	if errors.Is(ctx.Err(), context.Canceled) && !what.Reason.Normal() {
+		return
+	}
 	kind, level := corev1.EventTypeWarning, slog.LevelWarn
 	if what.Reason.Normal() {
 		kind, level = corev1.EventTypeNormal, slog.LevelInfo
 	}
 	event := &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault), Name: name, Labels: labels},
+		ObjectMeta:     metav1.ObjectMeta{Namespace: namespaceFor(about), Name: name, Labels: labels},
 		InvolvedObject: about,
 		Type:           kind,
 		Reason:         string(what.Reason),

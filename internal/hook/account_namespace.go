@@ -23,7 +23,7 @@ var (
 	}
 	rememberedUID = Binding[types.UID]{
 		Name: "account-namespace-uid", Kind: kube.ConfigMap, Namespace: InModule, Named: accountNamespace.Named, If: account.Guarded.If,
-		Reads: ".data", Filter: Typed(func(c *corev1.ConfigMap) (types.UID, bool) { return types.UID(c.Data[account.KeyUID]), true }),
+		Reads: Reads{".data"}, Filter: Typed(func(c *corev1.ConfigMap) (types.UID, bool) { return types.UID(c.Data[account.KeyUID]), true }),
 	}
 )
 

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/account"
@@ -18,7 +17,8 @@ import (
 // Ledgers watches the ledgers of one capability.
 func Ledgers(capability v1alpha1.Capability) Binding[record.Ledger] {
 	return Binding[record.Ledger]{
-		Name: "ledgers", Kind: kube.Secret, Namespace: InModule, Labels: Labelled(v1alpha1.LabelAccount, string(capability)),
+		Name: "ledgers", Kind: kube.Secret, Namespace: InModule, Labels: Labelled(v1alpha1.LabelAccount, string(capability)), Fields: record.OfType,
+		Reads:  Reads{Annotation(record.AnnotationState)},
 		Filter: func(object *unstructured.Unstructured) (record.Ledger, bool) { return record.DecodeLedger(object) },
 	}
 }
@@ -37,14 +37,15 @@ func RefOf(object *unstructured.Unstructured) record.Ref {
 	return record.Ref{Kind: object.GetKind(), Place: record.PlaceOf(object)}
 }
 
-func made(capability v1alpha1.Capability) []Binding[record.Made] {
-	var bindings []Binding[record.Made]
-	for _, kind := range []schema.GroupVersionKind{kube.ServiceAccount, kube.RBAC(account.Role), kube.RBAC(account.RoleBinding), kube.RBAC(account.ClusterRoleBinding)} {
-		bindings = append(bindings, Binding[record.Made]{
-			Name: "made-" + strings.ToLower(kind.Kind), Kind: kind, Labels: Labelled(v1alpha1.LabelAccount, string(capability)), Reads: Version,
-			Filter: func(object *unstructured.Unstructured) (record.Made, bool) {
-				return record.Made{Ref: RefOf(object), ResourceVersion: object.GetResourceVersion()}, true
-			},
+func made(capability v1alpha1.Capability) (bindings []Binding[account.Sighting]) {
+	for _, kind := range account.Kinds {
+		reads := Reads{Version, Annotation(v1alpha1.AnnotationSource)}
+		if strings.HasSuffix(kind.Kind, "Binding") {
+			reads = append(reads, ".roleRef | .kind, .name")
+		}
+		bindings = append(bindings, Binding[account.Sighting]{
+			Name: "made-" + strings.ToLower(kind.Kind), Kind: kind, Labels: Labelled(v1alpha1.LabelAccount, string(capability)), Reads: reads, Limit: 1 << 10,
+			Filter: func(object *unstructured.Unstructured) (account.Sighting, bool) { return account.Sight(object), true },
 		})
 	}
 	return bindings
@@ -53,7 +54,7 @@ func made(capability v1alpha1.Capability) []Binding[record.Made] {
 func anchors(capability v1alpha1.Capability) Binding[satoken.AnchorSighting] {
 	return Binding[satoken.AnchorSighting]{
 		Name: "anchors", Kind: kube.Secret, Namespace: Scope(accountNamespace.Named), If: account.Guarded.If,
-		Labels: Labelled(v1alpha1.LabelAnchor, string(capability)),
+		Labels: Labelled(v1alpha1.LabelAnchor, string(capability)), Reads: Reads{Annotation(satoken.AnnotationRecord)},
 		Filter: func(object *unstructured.Unstructured) (satoken.AnchorSighting, bool) {
 			return satoken.SightAnchor(object), true
 		},
@@ -71,11 +72,14 @@ func AccountBindings(capability v1alpha1.Capability) []Watch {
 
 // Accounts begins a pass over one capability's accounts in this cluster. Where
 // they are apart from their records, it has the run revoke through anchors.
-func (in *Input) Accounts(run *credential.Run, capability v1alpha1.Capability) account.Local {
-	local := account.Local{Run: run, Capability: capability, Ledgers: in.Ledgers(capability), Versions: map[record.Ref]string{}}
+func (in *Input) Accounts(run *credential.Run, capability v1alpha1.Capability, names account.Namer) account.Local {
+	local := account.Local{
+		Run: run, Capability: capability, Platform: in.Platform, Names: names,
+		Ledgers: in.Ledgers(capability), Seen: map[record.Ref]account.Sighting{},
+	}
 	for _, binding := range made(capability) {
 		for _, object := range binding.All(in) {
-			local.Versions[object.Ref] = object.ResourceVersion
+			local.Seen[object.Ref] = object
 		}
 	}
 	if in.AccountsApart() {

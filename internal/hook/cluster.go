@@ -24,20 +24,20 @@ var ClusterBindings = []Watch{clusterInfo, rootCA, platformAddresses, apiEndpoin
 var (
 	clusterInfo = Binding[cluster.Info]{
 		Name: "cluster-info", Kind: kube.ConfigMap, Namespace: metav1.NamespacePublic, Named: "cluster-info",
-		Reads: ".data.kubeconfig", Filter: Typed(filterClusterInfo),
+		Reads: Reads{".data.kubeconfig"}, Filter: Typed(filterClusterInfo),
 	}
 	rootCA = Binding[string]{
 		Name: "root-ca", Kind: kube.ConfigMap, Namespace: metav1.NamespaceSystem, Named: "kube-root-ca.crt",
-		Reads: ".data", Filter: Typed(func(c *corev1.ConfigMap) (string, bool) { return c.Data["ca.crt"], true }),
+		Reads: Reads{".data"}, Filter: Typed(func(c *corev1.ConfigMap) (string, bool) { return c.Data["ca.crt"], true }),
 	}
 	platformAddresses = Binding[[]string]{
 		Name: "platform-addresses", Kind: kube.Secret, Namespace: nodemanager.Namespace, If: platform.Platform.HasNodeManager,
 		Labels: &metav1.LabelSelector{MatchLabels: nodemanager.Labels},
-		Reads:  ".data." + nodemanager.KeyAddresses, Filter: Typed(nodemanager.Addresses),
+		Reads:  Reads{".data." + nodemanager.KeyAddresses}, Filter: Typed(nodemanager.Addresses),
 	}
 	apiEndpoints = Binding[[]string]{
 		Name: "api-endpoints", Kind: discoveryv1.SchemeGroupVersion.WithKind("EndpointSlice"), Namespace: metav1.NamespaceDefault, Named: "kubernetes",
-		Reads: ".ports, .endpoints", Filter: Typed(filterEndpoints),
+		Reads: Reads{".ports", ".endpoints"}, Filter: Typed(filterEndpoints),
 	}
 )
 

@@ -11,34 +11,28 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
-// StoredRecord is a record, and where it was found.
-type StoredRecord struct {
-	Place  record.Place
-	Anchor *credential.Anchor
-}
-
-// Records watches the records of one capability.
-func Records(capability v1alpha1.Capability) Binding[StoredRecord] {
-	binding := Binding[StoredRecord]{
-		Name: "records", Kind: kube.Secret, Labels: Labelled(v1alpha1.LabelRecord, string(capability)),
-		Fields: map[string]string{"type": string(record.Type)},
-		Filter: func(object *unstructured.Unstructured) (StoredRecord, bool) {
-			rec, readable := record.Decode(object)
-			usable := readable && rec.Capability == capability && object.GetDeletionTimestamp() == nil
-			return StoredRecord{Place: record.PlaceOf(object), Anchor: &credential.Anchor{Record: rec, UID: object.GetUID()}}, usable
+// Records watches the records of one capability. They are large, so runs share them.
+func Records(capability v1alpha1.Capability) Binding[*credential.Anchor] {
+	binding := Binding[*credential.Anchor]{
+		Name: "records", Kind: kube.Secret, Namespace: InModule, Labels: Labelled(v1alpha1.LabelRecord, string(capability)), Fields: record.OfType,
+		Reads: Reads{Annotation(record.AnnotationState)},
+		Filter: func(object *unstructured.Unstructured) (*credential.Anchor, bool) {
+			// Only a workload's record is watched outside the module's namespace, and its place does not depend on that.
+			rec, believed := record.Believed(object, record.Type, object.GetNamespace())
+			return &credential.Anchor{Record: rec, UID: object.GetUID()}, believed && rec.Capability == capability && object.GetDeletionTimestamp() == nil
 		},
 	}
-	if capability != v1alpha1.CapabilityWorkload {
-		binding.Namespace = InModule
+	if capability == v1alpha1.CapabilityWorkload {
+		binding.Namespace, binding.Limit = "", record.MaxWorkloadState
 	}
 	return binding
 }
 
 func published(capability v1alpha1.Capability) Binding[credential.Sighting] {
 	return Binding[credential.Sighting]{
-		Name: "published", Kind: kube.Secret, Labels: Labelled(v1alpha1.LabelCredential, capability.Credential()), Reads: Version,
+		Name: "published", Kind: kube.Secret, Labels: Labelled(v1alpha1.LabelCredential, capability.Credential()), Reads: Reads{Version},
 		Filter: func(object *unstructured.Unstructured) (credential.Sighting, bool) {
-			return credential.Sighting{Place: record.PlaceOf(object), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion()}, true
+			return credential.Sight(object), true
 		},
 	}
 }
@@ -57,12 +51,12 @@ func (in *Input) Start(ctx context.Context, capability v1alpha1.Capability) (*cr
 	records, sightings := Records(capability).All(in), published(capability).All(in)
 	run := &credential.Run{
 		API: in.API, Events: events, Log: in.Log, Now: events.Now, Namespace: in.Namespace,
-		VerifyInterval: in.Settings.VerifyEvery(),
-		Records:        make(map[record.Place]*credential.Anchor, len(records)),
-		Published:      make(map[record.Place]credential.Sighting, len(sightings)),
+		VerifyInterval: in.Settings.VerifyEvery(), Final: in.Settings.Off,
+		Records:   make(map[record.Place]*credential.Anchor, len(records)),
+		Published: make(map[record.Place]credential.Sighting, len(sightings)),
 	}
-	for _, stored := range records {
-		run.Records[stored.Place] = stored.Anchor
+	for _, rec := range records {
+		run.Records[rec.RecordPlace(in.Namespace)] = rec
 	}
 	for _, sighting := range sightings {
 		run.Published[sighting.Place] = sighting

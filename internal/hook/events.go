@@ -7,15 +7,14 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/latchkey-dev/latchkey/internal/event"
 )
 
 // StandingEvents is what Input.Events reads.
-var StandingEvents = Binding[string]{
+var StandingEvents = Binding[event.Sighting]{
 	Name: "standing-events", Kind: corev1.SchemeGroupVersion.WithKind("Event"), Labels: Labelled(event.LabelStanding, "true"),
-	Filter: Name,
+	Reads: Reads{".involvedObject.uid", ".reason", ".message"}, Limit: 1 << 10, Filter: Typed(event.Sight),
 }
 
 // Now reads the API server's clock.
@@ -32,5 +31,5 @@ func (in *Input) Now(ctx context.Context) (time.Time, error) {
 // Events reads the clock, once for the run, and returns a recorder that has it.
 func (in *Input) Events(ctx context.Context) (event.Recorder, error) {
 	now, err := in.Now(ctx)
-	return event.Recorder{API: in.API, Log: in.Log, Now: now, Standing: sets.New(StandingEvents.All(in)...), Issued: new(atomic.Int32)}, err
+	return event.Recorder{API: in.API, Log: in.Log, Now: now, Standing: event.Index(StandingEvents.All(in)), Issued: new(atomic.Int32)}, err
 }

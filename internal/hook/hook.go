@@ -19,8 +19,8 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
-// Module is the module's name, and the key of its values.
-const Module = "latchkey"
+// Module is the module's name.
+const Module = settings.Module
 
 // ErrWaiting ends a run that found nothing wrong, but is not serving yet.
 var ErrWaiting = errors.New("waiting")
@@ -60,6 +60,8 @@ type Env struct {
 
 // Exchange is what both hosts' SDKs hand to a hook, and collect from it.
 type Exchange struct {
+	// Given is the settings as the user has them now, valid or not.
+	Given            settings.Settings
 	Snapshots        sdk.Snapshots
 	Values           sdk.PatchableValuesCollector
 	PatchCollector   sdk.PatchCollector
@@ -70,6 +72,7 @@ type Exchange struct {
 type Input struct {
 	Exchange
 	Env
+	// Settings are those in force. They have a Mistake only if there have never been valid ones.
 	Settings settings.Settings
 
 	hook     string
@@ -80,11 +83,15 @@ type Input struct {
 // Run calls the handler.
 func (h Hook) Run(ctx context.Context, env Env, exchange Exchange) error {
 	env.Log = env.Log.With("hook", h.Name)
-	parsed := settings.Parse([]byte(exchange.Values.Get(Module).Raw)).On(env.Platform)
-	if parsed.Problem == nil {
-		env.API.SetRate(parsed.RequestsPerSecond)
+	in := &Input{Exchange: exchange, Env: env, hook: h.Name, started: time.Now()}
+	in.Given.Off = h.When == AfterDelete
+	if err := in.settleSettings(ctx); err != nil {
+		return err
 	}
-	return h.Handle(ctx, &Input{Exchange: exchange, Env: env, Settings: parsed, hook: h.Name, started: time.Now()})
+	if in.Settings.Problem == nil {
+		env.API.SetRate(in.Settings.RequestsPerSecond)
+	}
+	return h.Handle(ctx, in)
 }
 
 // Watches are the hook's bindings on one platform.
@@ -93,6 +100,9 @@ func (h Hook) Watches(on platform.Platform) (specs []Spec) {
 		if spec := watch.Spec(); spec.If == nil || spec.If(on) {
 			specs = append(specs, spec)
 		}
+	}
+	if h.When != AfterDelete {
+		specs = append(specs, KeptSettings.Spec())
 	}
 	return specs
 }
@@ -103,8 +113,7 @@ func (h Hook) Config(on platform.Platform) *gohook.HookConfig {
 	for _, spec := range h.Watches(on) {
 		binding := spec.Config(on.Namespace)
 		binding.WaitForSynchronization = new(false)
-		// Invalid settings fail any run that writes values. Before Helm that stops
-		// only Helm, but at synchronization it would keep every hook's tick from starting.
+		// A hook that writes values runs before Helm anyway.
 		binding.ExecuteHookOnSynchronization = new(h.When == Ticking)
 		config.Kubernetes = append(config.Kubernetes, binding)
 	}

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
@@ -20,8 +19,11 @@ func (b Binding[T]) Live(ctx context.Context, api client.Reader, namespace, name
 	if err := api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object); err != nil {
 		return value, false, client.IgnoreNotFound(err)
 	}
-	if !b.Spec().selector().Matches(labels.Set(object.GetLabels())) {
+	if !b.Spec().Selector().Matches(labels.Set(object.GetLabels())) {
 		return value, false, nil
+	}
+	if object, err = b.Spec().Projection.Compile().Object(object); err != nil {
+		return value, false, err
 	}
 	value, found = b.Filter(object)
 	return value, found, nil
@@ -42,15 +44,18 @@ func (s Spec) list(ctx context.Context, env Env) (gohook.Snapshots, error) {
 	if s.Named != "" {
 		fields["metadata.name"] = s.Named
 	}
-	options := []client.ListOption{client.InNamespace(s.Namespace.in(env.Namespace)), client.MatchingLabelsSelector{Selector: s.selector()}}
+	options := []client.ListOption{client.InNamespace(s.Namespace.In(env.Namespace)), client.MatchingLabelsSelector{Selector: s.Selector()}}
 	if len(fields) > 0 {
 		options = append(options, fields)
 	}
-	objects, err := kube.List(ctx, env.API, s.Kind, options...)
-	snapshots := gohook.Snapshots{}
-	for i := range objects {
-		s.Add(snapshots, &objects[i])
-	}
+	snapshots, project := gohook.Snapshots{}, s.Projection.Compile()
+	err := env.API.Each(ctx, s.Kind, func(whole *unstructured.Unstructured) error {
+		object, err := project.Object(whole)
+		if err == nil {
+			s.Add(snapshots, object)
+		}
+		return err
+	}, options...)
 	return snapshots, err
 }
 

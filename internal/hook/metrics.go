@@ -11,10 +11,8 @@ import (
 
 // Report ends a successful run. It sets each credential's gauges, and drops the series of those that are gone.
 func (in *Input) Report(now time.Time, statuses []credential.Status) {
-	// All of a host's modules share the names of groups.
-	name := Module + "-" + in.hook
-	group := metrics.WithGroup(name)
-	in.MetricsCollector.Expire(name)
+	group := metrics.WithGroup(in.group())
+	in.MetricsCollector.Expire(in.group())
 	in.MetricsCollector.Set("latchkey_hook_last_success_timestamp_seconds", float64(now.Unix()), map[string]string{"name": in.hook}, group)
 	in.MetricsCollector.Set("latchkey_hook_duration_seconds", time.Since(in.started).Seconds(), map[string]string{"name": in.hook}, group)
 	for _, status := range statuses {
@@ -41,3 +39,11 @@ func (in *Input) Report(now time.Time, statuses []credential.Status) {
 		}
 	}
 }
+
+// Gauge sets one more gauge, after Report.
+func (in *Input) Gauge(name string, value float64) {
+	in.MetricsCollector.Set(name, value, map[string]string{}, metrics.WithGroup(in.group()))
+}
+
+// group has the module's name, because all of a host's modules share the names of groups.
+func (in *Input) group() string { return Module + "-" + in.hook }

@@ -34,8 +34,8 @@ func (o Optional[T]) Bindings() []Watch {
 // Definition watches a CRD, and keeps the best version that it serves.
 func Definition(kind kube.Foreign) Binding[schema.GroupVersionKind] {
 	return Binding[schema.GroupVersionKind]{
-		Name: strings.ToLower(kind.Kind) + "-crd", Kind: apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), Named: kind.CRD,
-		Reads: "(.spec.versions[] | .name, .served), .status.conditions",
+		Name: strings.ToLower(kind.Kind) + "-crd", Kind: kube.CRD, Named: kind.CRD,
+		Reads: Reads{".spec.versions[] | .name, .served", ".status.conditions"},
 		Filter: Typed(func(crd *apiextensionsv1.CustomResourceDefinition) (schema.GroupVersionKind, bool) {
 			best := slices.IndexFunc(kind.Versions, func(version string) bool { return apihelpers.HasServedCRDVersion(crd, version) })
 			if best < 0 || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {

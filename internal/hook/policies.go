@@ -24,7 +24,7 @@ func (g Guard) name() string { return admission.Guarded(g).Name() }
 func (g Guard) Enforcement() Binding[admission.Enforcement] {
 	return Binding[admission.Enforcement]{
 		Name: strings.ToLower(g.Kind) + "-enforcement", Kind: kube.ConfigMap, Namespace: InModule, Named: g.name(), If: g.If,
-		Reads: ".data", Filter: Typed(admission.EnforcementOf),
+		Reads: Reads{".data"}, Filter: Typed(admission.EnforcementOf),
 	}
 }
 

@@ -19,7 +19,7 @@ func (in *Input) Quota() Quota {
 // Take counts a source, and returns a problem if there is no room for it.
 func (q Quota) Take(source record.Source) *reason.Problem {
 	q.used[source.Namespace]++
-	// Invalid settings have no limit, and hold every source anyway.
+	// With no settings in force there is no limit, and every source is held anyway.
 	if q.limit == 0 || q.used[source.Namespace] <= q.limit {
 		return nil
 	}

@@ -28,6 +28,17 @@ type Requester struct {
 	Problem *reason.Problem
 }
 
+// RequesterLimit is the Limit of every binding to a source.
+const RequesterLimit = 2 << 10
+
+// RequesterReads is what RequesterOf reads, and more.
+func RequesterReads(more ...string) Reads {
+	return append(Reads{
+		Annotation(v1alpha1.AnnotationRotate), Annotation(v1alpha1.AnnotationRevoke), Annotation(v1alpha1.AnnotationSuspend),
+		Annotation(v1alpha1.AnnotationTTL), Annotation(v1alpha1.AnnotationRenewBefore),
+	}, more...)
+}
+
 // RequesterOf reads an object's identity and its latchkey.dev annotations.
 func RequesterOf(object *unstructured.Unstructured) Requester {
 	annotations := object.GetAnnotations()
@@ -66,7 +77,18 @@ func (r Requester) Request(policy settings.Policy) rotation.Request {
 	if r.Suspended && req.Stop == nil {
 		req.Stop = reason.Suspended.Because("no token is issued until annotation %s is removed", v1alpha1.AnnotationSuspend)
 	}
+	// A change to such a value cannot be seen, so no token may live that it might be meant to kill.
+	if r.Revoke == TooLong {
+		req.Stop = cmp.Or(req.Stop, overlong(v1alpha1.AnnotationRevoke))
+	}
+	if r.Rotate == TooLong {
+		req.Hold = cmp.Or(req.Hold, overlong(v1alpha1.AnnotationRotate))
+	}
 	return req
+}
+
+func overlong(key string) *reason.Problem {
+	return reason.InvalidAnnotation.Because("annotation %s is over %d KiB: shorten it", key, RequesterLimit>>10)
 }
 
 func (r Requester) age() (time.Time, record.Place) {

@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"encoding/json"
 	"fmt"
 
 	sdk "github.com/deckhouse/module-sdk/pkg"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/latchkey-dev/latchkey/internal/platform"
+	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
 // Binding watches one kind, and keeps a compact T for each object.
@@ -21,12 +23,13 @@ type Binding[T any] struct {
 	// because one would stop the whole module. It may not read the clock,
 	// because its result is kept until the object changes.
 	Filter func(*unstructured.Unstructured) (T, bool)
-	// Reads lists, as jq paths, what the filter reads besides the object's
-	// identity, labels and latchkey.dev annotations. It never covers secret data.
-	Reads string
+	// Reads never covers secret data.
+	Reads Reads
+	// Limit is the most bytes of a text that the filter sees. Set it for whatever a tenant can write.
+	Limit int
 
-	// Namespace, Named, Labels and Fields narrow the watch. Informers keep whole
-	// objects, so every binding sets all that it can.
+	// Namespace, Named, Labels and Fields narrow the watch. Deckhouse's informers
+	// keep whole objects, so every binding sets all that it can.
 	Namespace Scope
 	Named     string
 	Labels    *metav1.LabelSelector
@@ -47,18 +50,31 @@ type entry[T any] struct {
 	Key        string
 	APIVersion string
 	Value      T
+	// resourceVersion stands in for a Value that does not encode.
+	resourceVersion string
+}
+
+// MarshalJSON never fails. addon-operator encodes each result to see whether it has
+// changed, and for one that cannot be, stops the module or drops the object's events.
+func (e entry[T]) MarshalJSON() ([]byte, error) {
+	type plain entry[T]
+	if encoded, err := json.Marshal(plain(e)); err == nil {
+		return encoded, nil
+	}
+	return json.Marshal(entry[string]{Key: e.Key, APIVersion: e.APIVersion, Value: "not encodable at version " + e.resourceVersion})
 }
 
 // Spec implements Watch.
 func (b Binding[T]) Spec() Spec {
 	return Spec{
-		Name: b.Name, Kind: b.Kind, Reads: b.Reads, Namespace: b.Namespace, Named: b.Named, Labels: b.Labels, Fields: b.Fields, If: b.If,
+		Name: b.Name, Kind: b.Kind, Projection: Projection{b.Reads, b.Limit},
+		Namespace: b.Namespace, Named: b.Named, Labels: b.Labels, Fields: b.Fields, If: b.If,
 		Filter: func(object *unstructured.Unstructured) (gohook.FilterResult, error) {
 			value, keep := b.Filter(object)
 			if !keep {
 				return nil, nil
 			}
-			return entry[T]{Key: object.GetNamespace() + "/" + object.GetName(), APIVersion: object.GetAPIVersion(), Value: value}, nil
+			return entry[T]{record.PlaceOf(object).String(), object.GetAPIVersion(), value, object.GetResourceVersion()}, nil
 		},
 	}
 }

@@ -1,6 +1,8 @@
 package hook
 
 import (
+	"context"
+
 	objectpatch "github.com/deckhouse/module-sdk/pkg/object-patch"
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -15,8 +17,9 @@ type jsonPatch struct {
 
 // SetStatus has the patch collector replace a cluster-scoped object's status, if
 // that has changed. Past MaxOperations it waits: the patches wake the hook for the rest.
-func SetStatus[Status any](in *Input, object record.Source, before, after Status) {
-	if in.statuses >= MaxOperations || equality.Semantic.DeepEqual(before, after) {
+func SetStatus[Status any](ctx context.Context, in *Input, object record.Source, before, after Status) {
+	// The patch collector outlives a shutdown, which is no verdict on the object.
+	if ctx.Err() != nil || in.statuses >= MaxOperations || equality.Semantic.DeepEqual(before, after) {
 		return
 	}
 	in.statuses++

@@ -20,15 +20,15 @@ type Watch interface{ Spec() Spec }
 
 // Spec is a Binding as hosts see it.
 type Spec struct {
-	Name      string
-	Kind      schema.GroupVersionKind
-	Filter    gohook.FilterFunc
-	Reads     string
-	Namespace Scope
-	Named     string
-	Labels    *metav1.LabelSelector
-	Fields    map[string]string
-	If        func(platform.Platform) bool
+	Name       string
+	Kind       schema.GroupVersionKind
+	Filter     gohook.FilterFunc
+	Projection Projection
+	Namespace  Scope
+	Named      string
+	Labels     *metav1.LabelSelector
+	Fields     map[string]string
+	If         func(platform.Platform) bool
 	// Quiet bindings do not wake the hook.
 	Quiet bool
 	// Optional is set in place of Kind if the kind's CRD may be absent.
@@ -37,6 +37,17 @@ type Spec struct {
 
 // Spec implements Watch.
 func (s Spec) Spec() Spec { return s }
+
+// Kinds are all that the binding may come to watch.
+func (s Spec) Kinds() (kinds []schema.GroupVersionKind) {
+	if s.Optional == nil {
+		return []schema.GroupVersionKind{s.Kind}
+	}
+	for _, version := range s.Optional.Versions {
+		kinds = append(kinds, s.Optional.WithVersion(version))
+	}
+	return kinds
+}
 
 // Quietly returns bindings that keep their snapshots, but do not wake the hook.
 func Quietly(bindings ...Watch) []Watch {
@@ -49,14 +60,16 @@ func Quietly(bindings ...Watch) []Watch {
 	return quieted
 }
 
-func (s Scope) in(moduleNamespace string) string {
+// In is the namespace's name on a host.
+func (s Scope) In(moduleNamespace string) string {
 	if s == InModule {
 		return moduleNamespace
 	}
 	return string(s)
 }
 
-func (s Spec) selector() labels.Selector {
+// Selector is the binding's Labels.
+func (s Spec) Selector() labels.Selector {
 	if s.Labels == nil {
 		return labels.Everything()
 	}
@@ -67,7 +80,7 @@ func (s Spec) selector() labels.Selector {
 	return selector
 }
 
-// Add filters an object into the binding's snapshot.
+// Add filters a projected object into the binding's snapshot.
 func (s Spec) Add(snapshots gohook.Snapshots, object *unstructured.Unstructured) {
 	if result, _ := s.Filter(object); result != nil {
 		snapshots[s.Name] = append(snapshots[s.Name], &gohook.Wrapped{Wrapped: result})
@@ -81,7 +94,7 @@ func (s Spec) Config(moduleNamespace string) gohook.KubernetesConfig {
 		LabelSelector: s.Labels, FilterFunc: s.Filter, ExecuteHookOnEvents: new(!s.Quiet),
 	}
 	if s.Namespace != "" {
-		config.NamespaceSelector = &types.NamespaceSelector{NameSelector: &types.NameSelector{MatchNames: []string{s.Namespace.in(moduleNamespace)}}}
+		config.NamespaceSelector = &types.NamespaceSelector{NameSelector: &types.NameSelector{MatchNames: []string{s.Namespace.In(moduleNamespace)}}}
 	}
 	if s.Named != "" {
 		config.NameSelector = &types.NameSelector{MatchNames: []string{s.Named}}

@@ -39,14 +39,18 @@ type Finding struct {
 }
 
 // Audit finds legacy ServiceAccount tokens, and bootstrap tokens with no expiry or a distant one.
-func (r Reader) Audit(ctx context.Context) ([]Finding, error) {
+// With a namespace it finds only that one's Secrets, and still their accounts' bindings in all.
+func (r Reader) Audit(ctx context.Context, namespace string) ([]Finding, error) {
 	now, nowErr := r.API.Now(ctx)
-	legacy, legacyErr := kube.ListMetadata(ctx, r.API, kube.Secret, client.MatchingFields{"type": string(corev1.SecretTypeServiceAccountToken)})
+	legacy, legacyErr := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(namespace), client.MatchingFields{"type": string(corev1.SecretTypeServiceAccountToken)})
 	var tokens corev1.SecretList
 	var local rbacv1.RoleBindingList
 	var wide rbacv1.ClusterRoleBindingList
-	if err := cmp.Or(nowErr, legacyErr, r.API.List(ctx, &local), r.API.List(ctx, &wide),
-		r.API.List(ctx, &tokens, client.InNamespace(metav1.NamespaceSystem), client.MatchingFields{"type": string(corev1.SecretTypeBootstrapToken)})); err != nil {
+	var tokensErr error
+	if namespace == "" || namespace == metav1.NamespaceSystem {
+		tokensErr = r.API.List(ctx, &tokens, client.InNamespace(metav1.NamespaceSystem), client.MatchingFields{"type": string(corev1.SecretTypeBootstrapToken)})
+	}
+	if err := cmp.Or(nowErr, legacyErr, tokensErr, r.API.List(ctx, &local), r.API.List(ctx, &wide)); err != nil {
 		return nil, err
 	}
 	bindings := local.Items

@@ -30,6 +30,8 @@ type evidence struct {
 	records   map[record.Place]*credential.Anchor
 	published map[record.Place]metav1.Object
 	warnings  map[types.UID]corev1.Event
+	// unread has the namespaces whose records the user may not read.
+	unread map[string]bool
 }
 
 // all has an item for each credential that a source asks for, that has a record, or that is published.
@@ -39,7 +41,7 @@ func (e evidence) all(sources []Source) []Item {
 	for place, published := range e.published {
 		if source, marked := record.ParseMark(published); marked {
 			id := record.ID{Capability: v1alpha1.Capability(published.GetLabels()[v1alpha1.LabelCredential]), Source: source, Secret: place}
-			items[key(id)] = e.item(id, nil)
+			items[key(id)] = e.unclaimed(id, published)
 		}
 	}
 	for _, anchor := range e.records {
@@ -56,12 +58,32 @@ func (e evidence) all(sources []Source) []Item {
 	})
 }
 
+// recordKnown reports whether a credential's record would have been seen if it had one.
+func (e evidence) recordKnown(id record.ID) bool { return !e.unread[id.Home(e.home)] }
+
+// unclaimed is the item of a marked Secret, unless a record or a source turns out to have it.
+func (e evidence) unclaimed(id record.ID, published metav1.Object) Item {
+	original := published.GetAnnotations()[v1alpha1.AnnotationSecret]
+	// Without that annotation, a source that has only one Secret still gives its name.
+	if own := (Source{Source: id.Source}).only(e.home); original == "" && own != (record.ID{}) {
+		original = own.Secret.String()
+	}
+	switch {
+	case original != id.Secret.String() && (original != "" || e.recordKnown(id)):
+		return Item{ID: id, Now: e.now, State: Copy, Message: "something else copied this Secret: Latchkey neither renews nor removes it, and its token may be dead"}
+	case e.recordKnown(id):
+		return Item{ID: id, Now: e.now, State: reason.SourceRemoved, Message: "its source and its record are gone: delete the Secret"}
+	default:
+		return e.item(id, nil)
+	}
+}
+
 func (e evidence) item(id record.ID, source *Source) Item {
 	item := Item{ID: id, Now: e.now, Anchor: ptr.Deref(e.records[id.RecordPlace(e.home)], credential.Anchor{})}
 	problem := item.Anchor.Problem
 	if item.Anchor.UID != "" {
 		item.Times, item.IssuedBecause = item.Anchor.State.Current, item.Anchor.State.Reason
-	} else if published := e.published[id.Secret]; published != nil && id.Source.Marked(published) {
+	} else if published := e.published[id.Secret]; published != nil && id.Source.Marked(published) && !e.recordKnown(id) {
 		item.Times, item.IssuedBecause = timesOf(published), reason.Reason(published.GetAnnotations()[v1alpha1.AnnotationReason])
 	}
 	if source != nil {

@@ -12,12 +12,17 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/internal/rotation"
 	"github.com/latchkey-dev/latchkey/internal/secret"
+	"github.com/latchkey-dev/latchkey/internal/tokenscan"
 )
 
 // The states of an Item, apart from the reasons for a problem.
 const (
 	Ready   reason.Reason = "Ready"
 	Overdue reason.Reason = "Overdue"
+	// Copy is a Secret that something else has copied. It is no credential of Latchkey's, and may hold a dead token.
+	Copy reason.Reason = "Copy"
+	// Unknown is a credential of which the user may read nothing.
+	Unknown reason.Reason = "Unknown"
 )
 
 // Item is one credential, or a source's wish for one.
@@ -36,11 +41,13 @@ type Item struct {
 	Anchor credential.Anchor `json:"-"`
 	// Published is set only by Inspect.
 	Published *corev1.Secret `json:"-"`
+	// Unread is set by Inspect if the user may not read that Secret.
+	Unread error `json:"-"`
 }
 
 // Troubled reports whether someone has to do something.
 func (i Item) Troubled() bool {
-	return i.State != Ready && (!i.State.Normal() || i.State == reason.Pending)
+	return i.State != Ready && i.State != Copy && (!i.State.Normal() || i.State == reason.Pending)
 }
 
 // Token is the token in the item's Secret, whatever the format. It is empty if there is none.
@@ -48,12 +55,13 @@ func (i Item) Token() secret.Value {
 	if i.Published == nil {
 		return secret.Value{}
 	}
-	if plain := string(i.Published.Data["token"]); IsToken(plain) {
-		return secret.New(plain)
-	}
-	for _, key := range slices.Sorted(maps.Keys(i.Published.Data)) {
-		if found := webToken.Find(i.Published.Data[key]); found != nil {
-			return secret.New(string(found))
+	for _, key := range append([]string{"token"}, slices.Sorted(maps.Keys(i.Published.Data))...) {
+		// A name in a kubeconfig can look like a bootstrap token.
+		found, _ := tokenscan.Scan(string(i.Published.Data[key]))
+		for _, one := range found {
+			if key == "token" || !tokenscan.IsBootstrap(one.Token) {
+				return one.Token
+			}
 		}
 	}
 	return secret.Value{}

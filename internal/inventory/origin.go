@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/remote"
 	"github.com/latchkey-dev/latchkey/internal/satoken"
 	"github.com/latchkey-dev/latchkey/internal/secret"
+	"github.com/latchkey-dev/latchkey/internal/tokenscan"
 )
 
 // Origin is what is known of where a token came from.
@@ -31,11 +33,14 @@ type Origin struct {
 	// Subject is who the token says that it is.
 	Subject   string    `json:"subject,omitempty"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+
+	// secret is where the token was published, if that is known.
+	secret record.Place
 }
 
-// Identify traces a token to its source.
+// Identify traces a token to its source. With an error, it returns as much as it found.
 func (r Reader) Identify(ctx context.Context, token secret.Value) (Origin, error) {
-	if bootstrapToken.MatchString(token.Reveal()) {
+	if tokenscan.IsBootstrap(token) {
 		return r.identifyBootstrap(ctx, token)
 	}
 	claims, err := satoken.ReadClaims(token)
@@ -57,11 +62,13 @@ func (r Reader) Identify(ctx context.Context, token secret.Value) (Origin, error
 			origin.Capability = v1alpha1.CapabilityWorkload
 		}
 		stored, err := kube.Find[corev1.Secret](ctx, r.API, namespace, bound)
-		if stored == nil {
+		if apierrors.IsForbidden(err) {
+			return r.identifyBySecret(ctx, origin, claims, err)
+		} else if stored == nil {
 			return origin, err
 		}
-		if rec, readable := record.Decode(stored); readable && rec.Home(r.Home) == namespace {
-			origin.Source, origin.Capability = &rec.Source, rec.Capability
+		if rec, believed := record.Believed(stored, stored.Type, r.Home); believed {
+			origin.Source, origin.Capability, origin.secret = &rec.Source, rec.Capability, rec.Secret
 		}
 	case remote.Issued(claims):
 		ledger, err := r.ledgerOf(ctx, claims)
@@ -72,6 +79,21 @@ func (r Reader) Identify(ctx context.Context, token secret.Value) (Origin, error
 		return origin, err
 	}
 	return origin, nil
+}
+
+// identifyBySecret is for a tenant, who may not read the record. A Secret in
+// their namespace is the token's if its record would have the name that the token is bound to.
+func (r Reader) identifyBySecret(ctx context.Context, origin Origin, claims satoken.Claims, forbidden error) (Origin, error) {
+	published, _ := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(r.Namespace), client.HasLabels{v1alpha1.LabelCredential})
+	for _, candidate := range published {
+		source, _ := record.ParseMark(&candidate)
+		id := record.ID{Capability: v1alpha1.Capability(candidate.Labels[v1alpha1.LabelCredential]), Source: source, Secret: record.PlaceOf(&candidate)}
+		if id.RecordName() == claims.Kubernetes.Secret.Name {
+			origin.Source, origin.Capability, origin.secret = &source, id.Capability, id.Secret
+			return origin, nil
+		}
+	}
+	return origin, forbidden
 }
 
 func (r Reader) identifyBootstrap(ctx context.Context, token secret.Value) (Origin, error) {

@@ -8,10 +8,11 @@ import (
 	"log/slog"
 	"math"
 	"slices"
+	"time"
 
-	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -23,6 +24,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/bootstrap"
 	"github.com/latchkey-dev/latchkey/internal/credential"
 	"github.com/latchkey-dev/latchkey/internal/event"
+	"github.com/latchkey-dev/latchkey/internal/invitation"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/reason"
@@ -31,12 +33,29 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/satoken"
 )
 
-// Left counts the records, ledgers and bootstrap tokens that exist.
+// Left counts the records, ledgers, accounts, RBAC and bootstrap tokens that exist.
 func (r Reader) Left(ctx context.Context) (int, error) {
 	records, recordsErr := r.Records(ctx, "")
 	ledgers, ledgersErr := r.Ledgers(ctx)
 	tokens, tokensErr := r.bootstrapTokens(ctx)
-	return len(records) + len(ledgers) + len(tokens), cmp.Or(recordsErr, ledgersErr, tokensErr)
+	made, madeErr := r.made(ctx)
+	return len(records) + len(ledgers) + len(tokens) + len(made), cmp.Or(recordsErr, ledgersErr, tokensErr, madeErr)
+}
+
+// made finds the accounts and RBAC in this cluster without their ledgers, which may be lost.
+func (r Reader) made(ctx context.Context) (objects []unstructured.Unstructured, err error) {
+	for capability, names := range map[v1alpha1.Capability]account.Namer{v1alpha1.CapabilityAccess: access.Names, v1alpha1.CapabilityInvitation: invitation.Names} {
+		for _, kind := range account.Kinds {
+			labelled, err := kube.List(ctx, r.API, kind, client.MatchingLabels{v1alpha1.LabelAccount: string(capability)})
+			if err != nil {
+				return nil, err
+			}
+			objects = append(objects, slices.DeleteFunc(labelled, func(object unstructured.Unstructured) bool {
+				return !names.Genuine(account.Sight(&object), platform.Of(r.Home))
+			})...)
+		}
+	}
+	return objects, nil
 }
 
 func (r Reader) bootstrapTokens(ctx context.Context) ([]corev1.Secret, error) {
@@ -53,11 +72,15 @@ func (r Reader) Purge(ctx context.Context) error {
 	records, recordsErr := r.Records(ctx, "")
 	ledgers, ledgersErr := r.Ledgers(ctx)
 	tokens, tokensErr := r.bootstrapTokens(ctx)
-	if err := cmp.Or(nowErr, recordsErr, ledgersErr, tokensErr); err != nil {
+	made, madeErr := r.made(ctx)
+	if err := cmp.Or(nowErr, recordsErr, ledgersErr, tokensErr, madeErr); err != nil {
 		return err
 	}
 	quiet := slog.New(slog.DiscardHandler)
-	run := &credential.Run{API: r.API, Events: event.Recorder{API: r.API, Log: quiet, Now: now}, Log: quiet, Now: now, Namespace: r.Home, Records: records}
+	run := &credential.Run{
+		API: r.API, Events: event.Recorder{API: r.API, Log: quiet, Now: now}, Log: quiet, Now: now,
+		Namespace: r.Home, Records: records, Final: true,
+	}
 
 	if on := platform.Of(r.Home); on.AccountsApart() {
 		run.Revoke = satoken.Anchors{API: r.API, Namespace: on.AccountNamespace}.Revoke
@@ -76,6 +99,9 @@ func (r Reader) Purge(ctx context.Context) error {
 	for _, token := range tokens {
 		jobs = append(jobs, batch.Job{Do: func(ctx context.Context) { _ = kube.Destroy(ctx, r.API, &token) }})
 	}
+	for _, object := range made {
+		errs = append(errs, kube.Destroy(ctx, r.API, &object))
+	}
 	for _, stuck := range run.Reconcile(ctx, nil, jobs...) {
 		errs = append(errs, stuck.Problem)
 	}
@@ -90,9 +116,8 @@ func (r Reader) DenyPending(ctx context.Context) error {
 		return approval.Holder{Refusal: reason.TokenNotLive.Because("every join token was purged")}, nil
 	}
 	for before := math.MaxInt; ; {
-		var list certificatesv1.CertificateSigningRequestList
-		err := r.API.List(ctx, &list, client.MatchingFields(approval.Signer))
-		left := slices.DeleteFunc(list.Items, func(request approval.Request) bool { return !approval.Pending(&request) })
+		requests, _, err := approval.List(ctx, r.API, time.Time{})
+		left := slices.DeleteFunc(requests, func(request approval.Request) bool { return !approval.Pending(&request) })
 		switch {
 		case err != nil || len(left) == 0:
 			return err

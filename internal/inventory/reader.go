@@ -24,6 +24,8 @@ type Reader struct {
 	API kube.API
 	// Home is the module's namespace.
 	Home string
+	// Namespace is the user's.
+	Namespace string
 }
 
 // FindHome reads the module's namespace from its admission policy. For a user
@@ -48,10 +50,10 @@ func FindHome(ctx context.Context, api client.Reader, secret string) (string, er
 
 // Records lists the records in a namespace, or in all, that Latchkey would believe.
 func (r Reader) Records(ctx context.Context, namespace string) (map[record.Place]*credential.Anchor, error) {
-	secrets, err := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(namespace), client.HasLabels{v1alpha1.LabelRecord})
+	secrets, err := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(namespace), client.HasLabels{v1alpha1.LabelRecord}, client.MatchingFields(record.OfType))
 	anchors := map[record.Place]*credential.Anchor{}
 	for _, stored := range secrets {
-		if rec, readable := record.Decode(&stored); readable && stored.Namespace == rec.Home(r.Home) {
+		if rec, believed := record.Believed(&stored, record.Type, r.Home); believed {
 			anchors[record.PlaceOf(&stored)] = &credential.Anchor{Record: rec, UID: stored.UID}
 		}
 	}
@@ -60,7 +62,7 @@ func (r Reader) Records(ctx context.Context, namespace string) (map[record.Place
 
 // Ledgers lists the ledgers.
 func (r Reader) Ledgers(ctx context.Context) ([]record.Ledger, error) {
-	secrets, err := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(r.Home), client.HasLabels{v1alpha1.LabelAccount})
+	secrets, err := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(r.Home), client.HasLabels{v1alpha1.LabelAccount}, client.MatchingFields(record.OfType))
 	var ledgers []record.Ledger
 	for _, stored := range secrets {
 		if ledger, readable := record.DecodeLedger(&stored); readable {

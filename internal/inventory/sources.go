@@ -3,8 +3,10 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -20,7 +22,6 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/invitation"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/record"
-	"github.com/latchkey-dev/latchkey/internal/workload"
 )
 
 // Kind is a kind of source.
@@ -115,19 +116,33 @@ func (s Source) Access() (typed v1alpha1.ClusterAccess) {
 	return typed
 }
 
+// only is the credential of a kind that has just one, which the source's name gives. It is zero for a ClusterAccess.
+func (s Source) only(moduleNamespace string) record.ID {
+	switch s.Kind {
+	case kube.NodeGroup.Kind:
+		return bootstrap.Credential(s.Source, moduleNamespace)
+	case kube.WorkloadGroup.Kind:
+		return record.Workload(s.Source)
+	case invitation.Guarded.Kind:
+		return invitation.Credential(s.Source)
+	default:
+		return record.ID{}
+	}
+}
+
 // Credentials are those that the source asks for.
 func (s Source) Credentials(moduleNamespace string) (ids []record.ID) {
 	switch s.Kind {
 	case kube.NodeGroup.Kind:
 		if wanted, _ := bootstrap.Wanted(s.Object); wanted {
-			ids = append(ids, bootstrap.Credential(s.Source, moduleNamespace))
+			ids = append(ids, s.only(moduleNamespace))
 		}
 	case kube.WorkloadGroup.Kind:
 		if s.Object.GetLabels()[v1alpha1.LabelToken] == "true" {
-			ids = append(ids, workload.Credential(s.Source))
+			ids = append(ids, s.only(moduleNamespace))
 		}
 	case invitation.Guarded.Kind:
-		ids = append(ids, invitation.Credential(s.Source))
+		ids = append(ids, s.only(moduleNamespace))
 	default:
 		spec, capability := s.Access().Spec, v1alpha1.CapabilityAccess
 		if spec.Target != nil {
@@ -135,6 +150,30 @@ func (s Source) Credentials(moduleNamespace string) (ids []record.ID) {
 		}
 		for _, output := range spec.Outputs {
 			ids = append(ids, record.ID{Capability: capability, Source: s.Source, Secret: access.Place(output)})
+		}
+	}
+	return ids
+}
+
+// Guess finds a source's credentials for a user who may not read the source. For a ClusterAccess
+// they are the Secret that is named, or else those in the user's namespace that are marked as its.
+func (r Reader) Guess(ctx context.Context, source record.Source, secretName string) (ids []record.ID) {
+	if only := (Source{Source: source}).only(r.Home); only != (record.ID{}) {
+		return []record.ID{only}
+	}
+	output := func(namespace, name string) record.ID {
+		return record.ID{Capability: v1alpha1.CapabilityAccess, Source: source, Secret: record.Place{Namespace: namespace, Name: name}}
+	}
+	if namespace, name := path.Split(secretName); name != "" {
+		return []record.ID{output(cmp.Or(strings.TrimSuffix(namespace, "/"), r.Namespace), name)}
+	}
+	published, err := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(r.Namespace), client.HasLabels{v1alpha1.LabelCredential})
+	if err != nil {
+		return []record.ID{output(r.Namespace, source.Name)}
+	}
+	for _, candidate := range published {
+		if source.Marked(&candidate) {
+			ids = append(ids, output(candidate.Namespace, candidate.Name))
 		}
 	}
 	return ids

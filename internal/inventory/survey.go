@@ -47,6 +47,7 @@ func (r Reader) Survey(ctx context.Context, scope Scope) (items []Item, unseen [
 	if scope.Namespace != "" {
 		atHome, failure := r.Records(ctx, r.Home)
 		maps.Copy(seen.records, atHome)
+		seen.unread = map[string]bool{r.Home: failure != nil}
 		tolerate(failure, false)
 	}
 	published, failure := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(scope.Namespace), client.HasLabels{v1alpha1.LabelCredential})
@@ -79,27 +80,26 @@ func (r Reader) Survey(ctx context.Context, scope Scope) (items []Item, unseen [
 	return items, unseen, err
 }
 
-// Inspect returns one source's credentials with their Secrets. Its records are
-// used if the user may read them, as a tenant may not for an invitation.
-func (r Reader) Inspect(ctx context.Context, source Source) ([]Item, error) {
+// Inspect returns one source's credentials with their Secrets. It uses as much as the user may read.
+func (r Reader) Inspect(ctx context.Context, source Source) (items []Item, err error) {
 	now, err := r.API.Now(ctx)
 	if err != nil {
 		return nil, err
 	}
-	seen := evidence{now: now, home: r.Home, records: map[record.Place]*credential.Anchor{}, published: map[record.Place]metav1.Object{}}
-	var items []Item
 	for _, id := range source.Credentials(r.Home) {
-		stored, err := kube.Find[corev1.Secret](ctx, r.API, id.Home(r.Home), id.RecordName())
-		if err != nil && !apierrors.IsForbidden(err) {
-			return nil, err
+		stored, recordErr := kube.Find[corev1.Secret](ctx, r.API, id.Home(r.Home), id.RecordName())
+		published, unread := kube.Find[corev1.Secret](ctx, r.API, id.Secret.Namespace, id.Secret.Name)
+		for _, err := range []error{recordErr, unread} {
+			if err != nil && !apierrors.IsForbidden(err) {
+				return nil, err
+			}
 		}
+		seen := evidence{now: now, home: r.Home, records: map[record.Place]*credential.Anchor{}, published: map[record.Place]metav1.Object{}}
+		seen.unread = map[string]bool{id.Home(r.Home): recordErr != nil}
 		if stored != nil {
-			rec, _ := record.Decode(stored)
-			seen.records[id.RecordPlace(seen.home)] = &credential.Anchor{Record: rec, UID: stored.UID}
-		}
-		published, err := kube.Find[corev1.Secret](ctx, r.API, id.Secret.Namespace, id.Secret.Name)
-		if err != nil {
-			return nil, err
+			if rec, believed := record.Believed(stored, stored.Type, r.Home); believed {
+				seen.records[id.RecordPlace(seen.home)] = &credential.Anchor{Record: rec, UID: stored.UID}
+			}
 		}
 		if published != nil && source.Marked(published) {
 			seen.published[id.Secret] = published
@@ -107,7 +107,9 @@ func (r Reader) Inspect(ctx context.Context, source Source) ([]Item, error) {
 			published = nil
 		}
 		item := seen.item(id, &source)
-		item.Published = published
+		if item.Published, item.Unread = published, unread; unread != nil && recordErr != nil && source.problem(id.Secret) == nil {
+			item.State, item.Message = Unknown, "you may not read this Secret"
+		}
 		items = append(items, item)
 	}
 	return items, nil

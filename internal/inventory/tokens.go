@@ -3,7 +3,6 @@ package inventory
 import (
 	"context"
 	"errors"
-	"regexp"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -19,17 +18,8 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/secret"
 )
 
-var (
-	bootstrapToken = regexp.MustCompile(`^[a-z0-9]{6}\.[a-z0-9]{16}$`)
-	webToken       = regexp.MustCompile(`eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+`)
-)
-
-// IsToken reports whether text has the form of a bootstrap token or a JSON Web Token.
-func IsToken(text string) bool {
-	return bootstrapToken.MatchString(text) || (text != "" && webToken.FindString(text) == text)
-}
-
 // Works tries a token of a capability's where it is meant to be used. An error is no verdict.
+// That it fails says nothing unless the token is known to be from this cluster: see Try.
 func (r Reader) Works(ctx context.Context, capability v1alpha1.Capability, token secret.Value) (bool, error) {
 	claims, _ := satoken.ReadClaims(token)
 	api := r.API
@@ -69,6 +59,9 @@ func (r Reader) Works(ctx context.Context, capability v1alpha1.Capability, token
 // unlessDead is for a tenant, who may not make a TokenReview. A token whose record
 // has been replaced is certainly dead. Of any other, nothing can be said.
 func (r Reader) unlessDead(ctx context.Context, claims satoken.Claims) error {
+	if claims.Kubernetes.Secret.Name == "" {
+		return ErrNoReview
+	}
 	stored, err := kube.Find[corev1.Secret](ctx, r.API, claims.Kubernetes.Namespace, claims.Kubernetes.Secret.Name)
 	if err != nil || stored == nil || stored.UID != claims.Kubernetes.Secret.UID {
 		return err
@@ -77,7 +70,7 @@ func (r Reader) unlessDead(ctx context.Context, claims satoken.Claims) error {
 }
 
 // ErrNoReview is the lack of the right that it takes to try a workload token.
-var ErrNoReview = errors.New("trying a workload token needs the right to create tokenreviews")
+var ErrNoReview = errors.New("trying a token for another audience needs the right to create tokenreviews")
 
 func (r Reader) ledgerOf(ctx context.Context, claims satoken.Claims) (record.Ledger, error) {
 	ledgers, err := r.Ledgers(ctx)

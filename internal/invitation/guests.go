@@ -2,17 +2,12 @@ package invitation
 
 import (
 	"cmp"
-	"context"
-	"crypto/sha256"
-	"fmt"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/naming"
 	"github.com/latchkey-dev/latchkey/internal/record"
 )
@@ -58,27 +53,12 @@ func ListGuests(guests []Guest) GuestList {
 }
 
 // of leaves out the guests of an earlier invitation of this name, whose answers stay theirs.
-func (l GuestList) of(source record.Source, start time.Time) (guests []Guest) {
+// It goes by the creation time, because the invitation's author can write any start.
+func (l GuestList) of(source record.Source, createdAt time.Time) (guests []Guest) {
 	for _, guest := range l[record.Place{Namespace: source.Namespace, Name: tokenName(source)}] {
-		if !guest.CreatedAt.Before(start) && len(guests) < maxGuests {
+		if !guest.CreatedAt.Before(createdAt) && len(guests) < maxGuests {
 			guests = append(guests, guest)
 		}
 	}
 	return guests
-}
-
-// answers names the Secrets in which Fleet answers the guests. It reads them
-// live, because those names take a secret that no snapshot may hold.
-func (i Invitation) answers(ctx context.Context, api client.Reader) ([]string, error) {
-	registrations, err := kube.List(ctx, api, i.fleet.Kind, client.InNamespace(i.Source.Namespace), client.MatchingLabels{LabelTokenName: tokenName(i.Source)})
-	var names []string
-	for _, registration := range registrations {
-		if slices.ContainsFunc(i.guests, func(guest Guest) bool { return guest.Name == registration.GetName() }) {
-			id, _, _ := unstructured.NestedString(registration.Object, "spec", "clientID")
-			random, _, _ := unstructured.NestedString(registration.Object, "spec", "clientRandom")
-			names = append(names, fmt.Sprintf("c-%x", sha256.Sum256([]byte(id+random)))[:63])
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names), err
 }

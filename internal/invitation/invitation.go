@@ -40,6 +40,7 @@ type Stored struct {
 	ResourceVersion string
 	Generation      int64
 	Start, Deadline time.Time
+	Spec            v1alpha1.ClusterInvitationSpec
 	// StartNoted is true once the annotation has the start.
 	StartNoted bool
 	Status     v1alpha1.ClusterInvitationStatus
@@ -48,9 +49,12 @@ type Stored struct {
 // StoredOf works out an invitation's times. A restore gives it a new creation
 // time and keeps the annotation, so the earlier of the two is the start.
 func StoredOf(object *v1alpha1.ClusterInvitation) Stored {
-	stored := Stored{ResourceVersion: object.ResourceVersion, Generation: object.Generation, Start: object.CreationTimestamp.UTC(), Status: object.Status}
+	stored := Stored{
+		ResourceVersion: object.ResourceVersion, Generation: object.Generation,
+		Start: object.CreationTimestamp.UTC(), Spec: object.Spec, Status: object.Status,
+	}
 	if noted, err := time.Parse(time.RFC3339, object.Annotations[v1alpha1.AnnotationStartedAt]); err == nil && !noted.After(stored.Start) {
-		stored.Start, stored.StartNoted = noted.UTC(), true
+		stored.Start, stored.StartNoted = rotation.Storable(noted), true
 	}
 	// maxTTL limits each token, and not the invitation.
 	if ttl, err := duration.Parse(string(object.Spec.TTL)); err == nil {
@@ -98,7 +102,7 @@ func (f *Fleet) Invite(source record.Source, stored Stored, terms rotation.Reque
 	}
 	terms.Hold, terms.Deadline = cmp.Or(terms.Hold, f.NoAddress), stored.Deadline
 	terms.Content = naming.Digest(f.Endpoint.Digest(), f.Settings.SystemRegistrationNamespace, f.Settings.SystemNamespace)
-	return Invitation{Stored: stored, Source: source, Terms: terms, Admitted: admitted, fleet: f, guests: f.Guests.of(source, stored.Start)}
+	return Invitation{Stored: stored, Source: source, Terms: terms, Admitted: admitted, fleet: f, guests: f.Guests.of(source, terms.CreatedAt)}
 }
 
 // Request is the invitation's credential.

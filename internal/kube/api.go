@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
@@ -27,10 +28,14 @@ import (
 // API is one API server.
 type API interface {
 	client.Client
+	// Each lists a kind one object at a time, so that others' large objects cannot fill the memory.
+	Each(ctx context.Context, kind schema.GroupVersionKind, visit Visitor, options ...client.ListOption) error
 	// Now is the server's time, to the second.
 	Now(ctx context.Context) (time.Time, error)
 	// Version is the server's, such as v1.34.3+k3s1.
 	Version(ctx context.Context) (string, error)
+	// Read returns what the server has at a path that is no object's.
+	Read(ctx context.Context, path string) ([]byte, error)
 	// Login uses a token. The error is an Unauthorized one if the server refuses it.
 	Login(ctx context.Context, token secret.Value) error
 	// Anonymous reads as a caller with no credential.
@@ -130,13 +135,17 @@ func (s *server) Now(ctx context.Context) (time.Time, error) {
 	return now.UTC(), nil
 }
 
-func (s *server) Version(ctx context.Context) (string, error) {
+func (s *server) Read(ctx context.Context, path string) ([]byte, error) {
 	root, err := discovery.NewDiscoveryClientForConfigAndClient(s.config, s.named)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	// ServerVersion takes no context.
-	answer, err := root.RESTClient().Get().AbsPath("/version").DoRaw(ctx)
+	return root.RESTClient().Get().AbsPath(path).DoRaw(ctx)
+}
+
+func (s *server) Version(ctx context.Context) (string, error) {
+	// Discovery's ServerVersion takes no context.
+	answer, err := s.Read(ctx, "/version")
 	if err != nil {
 		return "", err
 	}

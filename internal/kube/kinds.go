@@ -21,6 +21,7 @@ var (
 	Secret         = corev1.SchemeGroupVersion.WithKind("Secret")
 	ConfigMap      = corev1.SchemeGroupVersion.WithKind("ConfigMap")
 	ServiceAccount = corev1.SchemeGroupVersion.WithKind("ServiceAccount")
+	CRD            = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
 	Policy         = admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicy")
 	PolicyBinding  = admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicyBinding")
 )
@@ -54,6 +55,18 @@ var ClusterRegistration = Foreign{
 	CRD:       "clusterregistrations.fleet.cattle.io", Versions: []string{"v1alpha1"},
 }
 
+// FleetCluster is the kind that Fleet makes for each cluster that has registered.
+var FleetCluster = Foreign{
+	GroupKind: schema.GroupKind{Group: "fleet.cattle.io", Kind: "Cluster"},
+	CRD:       "clusters.fleet.cattle.io", Versions: []string{"v1alpha1"},
+}
+
+// ModuleConfig is the kind in which Deckhouse keeps a module's settings.
+var ModuleConfig = Foreign{
+	GroupKind: schema.GroupKind{Group: "deckhouse.io", Kind: "ModuleConfig"},
+	CRD:       "moduleconfigs.deckhouse.io", Versions: []string{"v1alpha1"},
+}
+
 // Scheme has the Go types that Latchkey reads and writes.
 var Scheme = NewScheme()
 
@@ -74,7 +87,7 @@ func newMapper() meta.RESTMapper {
 	clusterScoped := sets.New(
 		"Namespace", "Node", "ClusterRole", "ClusterRoleBinding", "CertificateSigningRequest",
 		"TokenReview", "SelfSubjectReview", "CustomResourceDefinition",
-		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "NodeGroup", "ClusterAccess", "Registration",
+		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "NodeGroup", "ModuleConfig", "ClusterAccess", "Registration",
 	)
 	mapper := meta.NewDefaultRESTMapper(nil)
 	add := func(kind schema.GroupVersionKind) {
@@ -87,7 +100,7 @@ func newMapper() meta.RESTMapper {
 	for kind := range Scheme.AllKnownTypes() {
 		add(kind)
 	}
-	for _, foreign := range []Foreign{NodeGroup, WorkloadGroup, ClusterRegistration} {
+	for _, foreign := range []Foreign{NodeGroup, WorkloadGroup, ClusterRegistration, FleetCluster, ModuleConfig} {
 		for _, version := range foreign.Versions {
 			add(foreign.WithVersion(version))
 		}

@@ -8,6 +8,8 @@ type Platform struct {
 	Namespace string
 	// AccountNamespace has the accounts of accesses and invitations.
 	AccountNamespace string
+	// HelmMakesNamespace is true where the chart renders the module's namespace, which nothing else may then make.
+	HelmMakesNamespace bool
 	// NodeManager is true where machines join by node-manager's scripts, and kubeadm cannot.
 	NodeManager bool
 	// ApproverStalls is true where a certificate request that stays pending holds up another approver.
@@ -16,7 +18,10 @@ type Platform struct {
 
 // Deckhouse exempts the accounts of every d8- and kube- namespace from its own
 // guards, so Latchkey's accounts cannot be in the module's.
-var Deckhouse = Platform{Namespace: "d8-latchkey", AccountNamespace: "latchkey-accounts", NodeManager: true, ApproverStalls: true}
+var Deckhouse = Platform{
+	Namespace: "d8-latchkey", AccountNamespace: "latchkey-accounts",
+	HelmMakesNamespace: true, NodeManager: true, ApproverStalls: true,
+}
 
 // Standalone is any other cluster.
 func Standalone(namespace string) Platform {
@@ -36,3 +41,11 @@ func (p Platform) AccountsApart() bool { return p.AccountNamespace != p.Namespac
 
 // HasNodeManager is NodeManager as a test, for a binding.
 func (p Platform) HasNodeManager() bool { return p.NodeManager }
+
+// OwnLabels have the platform guard an object as it does the rest of the module.
+func (p Platform) OwnLabels() map[string]string {
+	if p != Deckhouse {
+		return nil
+	}
+	return map[string]string{"heritage": "deckhouse", "module": "latchkey"}
+}

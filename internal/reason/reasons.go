@@ -58,6 +58,12 @@ const (
 	GrantFailed       Reason = "GrantFailed"
 )
 
+// Why an invitation does not admit a cluster.
+const (
+	AlreadyRegistered Reason = "AlreadyRegistered"
+	InvitationUsed    Reason = "InvitationUsed"
+)
+
 // Why a remote target cannot be used.
 const (
 	KubeconfigNeeded     Reason = "KubeconfigNeeded"

@@ -15,6 +15,11 @@ type ID struct {
 	Secret Place `json:"secret"`
 }
 
+// Workload identifies the credential of a WorkloadGroup.
+func Workload(group Source) ID {
+	return ID{Capability: v1alpha1.CapabilityWorkload, Source: group, Secret: Place{Namespace: group.Namespace, Name: naming.Object(group.Name + "-token")}}
+}
+
 // Place is an object's namespace and name.
 type Place struct {
 	Namespace string `json:"namespace"`

@@ -1,6 +1,8 @@
 package record
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -28,6 +30,20 @@ type Ledger struct {
 	Applied string           `json:"applied,omitempty"`
 	Failure rotation.Failure `json:"failure,omitzero"`
 	Target  Target           `json:"target,omitzero"`
+	Guests  Guests           `json:"guests,omitzero"`
+	// Self is the UID of the Secret that the ledger was written to.
+	Self types.UID `json:"self,omitempty"`
+
+	// RestoredAt is set if the ledger is in another Secret now.
+	RestoredAt time.Time `json:"-"`
+}
+
+// Guests are the clusters that an invitation has admitted.
+type Guests struct {
+	// Invitation is the UID of the one that admitted them.
+	Invitation types.UID `json:"invitation"`
+	// Clusters are digests of their client IDs.
+	Clusters []string `json:"clusters,omitempty"`
 }
 
 // Ref names an object of a kind that a ledger can list.
@@ -85,18 +101,22 @@ func LedgerName(capability v1alpha1.Capability, source Source) string {
 	return naming.Unique(NamePrefix+source.Name, "ledger", string(capability), source.String())
 }
 
-// DecodeLedger is Decode for a ledger.
+// DecodeLedger reads the ledger in a Secret of the module's namespace. It fails for one that is damaged, and for a copy.
 func DecodeLedger(object metav1.Object) (Ledger, bool) {
 	var l Ledger
 	if !decode(object, &l) || l.Format != formatVersion || LedgerName(l.Capability, l.Source) != object.GetName() {
 		return Ledger{}, false
+	}
+	// The Secret has no UID yet when the ledger is first written, and nothing is applied by then.
+	if l.Applied != "" && l.Self != object.GetUID() {
+		l.RestoredAt = object.GetCreationTimestamp().UTC()
 	}
 	return l, true
 }
 
 // Encode writes the ledger into a Secret, keeping other tools' metadata.
 func (l Ledger) Encode(into *corev1.Secret) error {
-	l.Format, into.Name = formatVersion, LedgerName(l.Capability, l.Source)
+	l.Format, l.Self, into.Name = formatVersion, into.UID, LedgerName(l.Capability, l.Source)
 	metav1.SetMetaDataLabel(&into.ObjectMeta, v1alpha1.LabelAccount, string(l.Capability))
 	return encode(l, l.Source, into)
 }

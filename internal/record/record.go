@@ -22,10 +22,13 @@ const (
 	// NamePrefix starts the name of every record.
 	NamePrefix = "latchkey-record-"
 
-	// The state is an annotation, so that no filter has to read a Secret's data
+	// AnnotationState holds the record, so that no filter has to read a Secret's data
 	// and marking the Secret immutable cannot freeze it.
-	annotationState = "latchkey.dev/state"
-	formatVersion   = 1
+	AnnotationState = "latchkey.dev/state"
+	// MaxWorkloadState is several times the state of any workload's record that Latchkey writes.
+	MaxWorkloadState = 16 << 10
+
+	formatVersion = 1
 )
 
 // Record is all that Latchkey remembers of one credential.
@@ -74,24 +77,26 @@ type Token struct {
 	ExpiresAt time.Time `json:"expiresAt"`
 }
 
-// Decode reads the record in a Secret's metadata. It fails for one that is
-// damaged, and for a copy under another name.
-func Decode(object metav1.Object) (Record, bool) {
+// OfType selects the Secrets that may be records or ledgers, for a reader that gets only their metadata.
+var OfType = map[string]string{"type": string(Type)}
+
+// Believed reads the record in a Secret of this type, and decides for the hooks and the plugin
+// whether it is one. A copy, a forgery and one that is damaged are not, and cause nothing.
+func Believed(object metav1.Object, secretType corev1.SecretType, moduleNamespace string) (Record, bool) {
 	var r Record
-	if !decode(object, &r) || r.Format != formatVersion || r.RecordName() != object.GetName() {
+	if secretType != Type || !decode(object, &r) || r.Format != formatVersion || r.RecordPlace(moduleNamespace) != PlaceOf(object) {
 		return Record{}, false
 	}
-	if r.Capability == v1alpha1.CapabilityWorkload && !r.withinReach() {
+	if r.Capability == v1alpha1.CapabilityWorkload && (!r.isWorkloads() || len(object.GetAnnotations()[AnnotationState]) > MaxWorkloadState) {
 		return Record{}, false
 	}
 	return r, true
 }
 
-// withinReach is false for a forged record that would have Events written in
-// another namespace, or that names what cannot be read and so is never removed.
-func (id ID) withinReach() bool {
-	faults := append(validation.IsDNS1123Subdomain(id.Source.Name), validation.IsDNS1123Subdomain(id.Secret.Name)...)
-	return id.Source.Namespace == id.Secret.Namespace && len(faults) == 0
+// isWorkloads reports whether the ID is just what some WorkloadGroup would have.
+// A tenant can forge such a record, so it may lead to no other Secret than that group's.
+func (id ID) isWorkloads() bool {
+	return id.Source.Kind == "WorkloadGroup" && len(validation.IsDNS1123Subdomain(id.Source.Name)) == 0 && id == Workload(id.Source)
 }
 
 // Encode writes the record into a Secret, keeping other tools' metadata.
@@ -109,14 +114,19 @@ func CheckType(found *corev1.Secret) error {
 	return reason.SecretConflict.Because("Secret %s is not Latchkey's, and has the name that a record needs: delete it", PlaceOf(found))
 }
 
+// decode fails for a state that could not be stored again: Go parses times that it will not write.
 func decode[T Record | Ledger](object metav1.Object, into *T) bool {
-	return json.Unmarshal([]byte(object.GetAnnotations()[annotationState]), into) == nil
+	err := json.Unmarshal([]byte(object.GetAnnotations()[AnnotationState]), into)
+	if err == nil {
+		_, err = json.Marshal(into)
+	}
+	return err == nil
 }
 
 func encode[T Record | Ledger](value T, source Source, into *corev1.Secret) error {
 	state, err := json.Marshal(value)
 	into.Type = Type
 	source.Mark(&into.ObjectMeta)
-	metav1.SetMetaDataAnnotation(&into.ObjectMeta, annotationState, string(state))
+	metav1.SetMetaDataAnnotation(&into.ObjectMeta, AnnotationState, string(state))
 	return err
 }

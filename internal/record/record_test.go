@@ -1,7 +1,9 @@
 package record
 
 import (
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -29,17 +31,17 @@ const (
 )
 
 func stored(name, state string) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{annotationState: state}}}
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "latchkey", Name: name, Annotations: map[string]string{AnnotationState: state}}}
 }
 
 func TestAStoredRecordOpensWhole(t *testing.T) {
 	object := stored("latchkey-record-worker-bc091cb40d1f3a42", storedRecord)
-	rec, readable := Decode(object)
+	rec, readable := Believed(object, Type, "latchkey")
 	require.True(t, readable)
 	require.NoError(t, rec.Encode(object))
-	require.JSONEq(t, storedRecord, object.Annotations[annotationState])
+	require.JSONEq(t, storedRecord, object.Annotations[AnnotationState])
 
-	_, readable = Decode(stored("latchkey-record-a-copy", storedRecord))
+	_, readable = Believed(stored("latchkey-record-a-copy", storedRecord), Type, "latchkey")
 	require.False(t, readable)
 }
 
@@ -48,14 +50,44 @@ func TestAStoredLedgerOpensWhole(t *testing.T) {
 	ledger, readable := DecodeLedger(object)
 	require.True(t, readable)
 	require.NoError(t, ledger.Encode(object))
-	require.JSONEq(t, storedLedger, object.Annotations[annotationState])
+	require.JSONEq(t, storedLedger, object.Annotations[AnnotationState])
+}
+
+func TestWhatATenantCanForgeIsBelievedOnlyAsItsOwnGroupsRecord(t *testing.T) {
+	group := Source{Kind: "WorkloadGroup", Namespace: "apps", Name: "vm"}
+	forge := func(edit func(*Record)) *corev1.Secret {
+		rec, object := Record{ID: Workload(group)}, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "apps"}}
+		edit(&rec)
+		require.NoError(t, rec.Encode(object))
+		return object
+	}
+	believed := func(object *corev1.Secret) bool { _, is := Believed(object, object.Type, "latchkey"); return is }
+	require.True(t, believed(forge(func(*Record) {})))
+
+	for name, edit := range map[string]func(*Record){
+		"another capability's":           func(r *Record) { r.Capability = "access" },
+		"another kind of source":         func(r *Record) { r.Source.Kind = "ClusterInvitation" },
+		"another Secret":                 func(r *Record) { r.Secret.Name = "edge" },
+		"a source in another namespace":  func(r *Record) { r.Source.Namespace = "other" },
+		"a group in another namespace":   func(r *Record) { r.ID = Workload(Source{Kind: group.Kind, Namespace: "other", Name: "vm"}) },
+		"a group that cannot be read":    func(r *Record) { r.ID = Workload(Source{Kind: group.Kind, Namespace: "apps", Name: "a/b"}) },
+		"more than Latchkey would write": func(r *Record) { r.Unfinished = strings.Repeat("x", MaxWorkloadState) },
+	} {
+		require.False(t, believed(forge(edit)), name)
+	}
+	opaque, odd := forge(func(*Record) {}), forge(func(r *Record) { r.State.LiveUntil = time.Unix(0, 0).UTC() })
+	opaque.Type = corev1.SecretTypeOpaque
+	odd.Annotations[AnnotationState] = strings.Replace(odd.Annotations[AnnotationState], "00:00:00Z", "00:00:00+24:00", 1)
+	require.False(t, believed(opaque))
+	require.False(t, believed(odd))
 }
 
 func FuzzARecordIsBelievedOnlyAtItsOwnName(f *testing.F) {
 	f.Add(storedRecord)
 	f.Fuzz(func(t *testing.T, state string) {
-		if rec, readable := Decode(stored("latchkey-record-worker-bc091cb40d1f3a42", state)); readable {
+		if rec, readable := Believed(stored("latchkey-record-worker-bc091cb40d1f3a42", state), Type, "latchkey"); readable {
 			require.Equal(t, "NodeGroup/worker latchkey/join-worker", rec.Source.String()+" "+rec.Secret.String())
+			require.NoError(t, rec.Encode(&corev1.Secret{}))
 		}
 	})
 }

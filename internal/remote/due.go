@@ -34,11 +34,11 @@ func (t *Target) tend(ctx context.Context) error {
 	if t.Ledger.Target.Closed {
 		return t.forget(ctx)
 	}
-	if t.untouchable() {
+	if t.untouchable() || t.AwaitsSource() {
 		return nil
 	}
 	given, err := t.readGiven(ctx)
-	if err != nil || !t.due(versionOf(given)) {
+	if err != nil || t.awaitsLedger(given) || !t.due(versionOf(given)) {
 		return err
 	}
 	if current, err := t.Confirm(ctx); err != nil || !current {

@@ -37,6 +37,8 @@ type Target struct {
 	Anchors []credential.Anchor
 	// Deleted is true if the source is gone or going. Abandoned says not to wait for the target.
 	Deleted, Abandoned bool
+	// Held is true if the source has the finalizer.
+	Held bool
 	// Confirm reads the source live, and reports whether Deleted is right.
 	Confirm func(context.Context) (bool, error)
 

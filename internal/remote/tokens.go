@@ -34,6 +34,11 @@ func Issued(claims satoken.Claims) bool {
 	return strings.HasPrefix(claims.Kubernetes.Secret.Name, anchorPrefix) && strings.HasPrefix(claims.Kubernetes.Namespace, namespacePrefix)
 }
 
+// BoundTo reports whether a token says that it depends on this record.
+func BoundTo(claims satoken.Claims, recordUID types.UID) bool {
+	return claims.Kubernetes.Secret.Name == anchorName(recordUID)
+}
+
 // address knows the endpoint only during a visit, which is when tokens are issued.
 func (t *Target) address(server string) (cluster.Endpoint, string, *reason.Problem) {
 	var endpoint cluster.Endpoint

@@ -35,7 +35,7 @@ func (f Failure) Again(terms string, problem *reason.Problem, now time.Time) Fai
 
 // Delays reports whether it is too soon to try again on these terms.
 func (f Failure) Delays(terms string, now time.Time) bool {
-	return f.Terms == terms && now.Before(f.At.Add(doubling(f.Count+1-promptAttempts, maxFailureDelay)))
+	return f.Terms == terms && within(f.At, doubling(f.Count+1-promptAttempts, maxFailureDelay), now)
 }
 
 // DelaysRevocation is Delays for work that takes a right away, which never waits past the next tick.
@@ -49,8 +49,18 @@ type Repairs struct {
 	At    time.Time `json:"at"`
 }
 
-func (r Repairs) retryAt() time.Time {
-	return r.At.Add(doubling(r.Count+1-promptRepairs, maxRepairDelay))
+func (r Repairs) delays(now time.Time) bool {
+	return within(r.At, doubling(r.Count+1-promptRepairs, maxRepairDelay), now)
+}
+
+// within is false for a start in the future, with which a forged record would delay for good.
+func within(start time.Time, delay time.Duration, now time.Time) bool {
+	return now.Before(start.Add(delay)) && !start.After(now.Add(Tick))
+}
+
+// RetryDue is the back-off for work that has failed since then, with nowhere to count its failures.
+func RetryDue(key string, since, now time.Time) bool {
+	return now.Sub(since) < maxFailureDelay || VerifyDue(key, maxFailureDelay, now)
 }
 
 func doubling(count int, limit time.Duration) time.Duration {

@@ -119,7 +119,7 @@ func identityChanged(in input) reason.Reason {
 }
 
 func lifetimeReduced(in input) reason.Reason {
-	shorter := in.Lifetime.TTL != 0 && in.Lifetime.TTL < in.State.Lifetime.TTL
+	shorter := in.Lifetime.Shortens(in.State.Lifetime)
 	outlives := !in.Deadline.IsZero() && in.Deadline.Before(in.State.Current.ExpiresAt) &&
 		(in.State.Deadline.IsZero() || in.Deadline.Before(in.State.Deadline))
 	return when(shorter || outlives, reason.LifetimeReduced)
@@ -156,7 +156,7 @@ func backingOff(in input, why reason.Reason) *reason.Problem {
 	if failure := in.State.Failure; failure.Delays(in.Digest(), in.now) {
 		return failure.Problem
 	}
-	if isRepair(why) && in.now.Before(in.State.Repairs.retryAt()) {
+	if isRepair(why) && in.State.Repairs.delays(in.now) {
 		return reason.SecretContended.Because(
 			"something keeps changing or deleting the published Secret, so repairs are delayed: " +
 				"find the writer in its managedFields or the audit log, and stop it")

@@ -10,6 +10,19 @@ import (
 // server caches a login, it bounds how long a token outlasts a deadline.
 const Tick = 5 * time.Second
 
+// Storable is the nearest time to t that a record can hold, and that is not taken for none.
+func Storable(t time.Time) time.Time {
+	first, last := time.Unix(0, 0).UTC(), time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
+	switch {
+	case t.Before(first):
+		return first
+	case t.After(last):
+		return last
+	default:
+		return t.UTC()
+	}
+}
+
 // Lifetime is how long a token lasts, and how much of that is left at renewal.
 type Lifetime struct {
 	TTL         time.Duration `json:"ttl"`
@@ -34,6 +47,9 @@ func (l Lifetime) WithTTL(ttl time.Duration) Lifetime {
 	scaled := time.Duration(float64(l.RenewBefore) / float64(l.TTL) * float64(ttl))
 	return Lifetime{TTL: ttl, RenewBefore: scaled}
 }
+
+// Shortens reports whether the lifetime is known, and less than an earlier one.
+func (l Lifetime) Shortens(earlier Lifetime) bool { return l.TTL != 0 && l.TTL < earlier.TTL }
 
 // Overlap is the most tokens that renewals alone keep alive at once.
 func (l Lifetime) Overlap() int {

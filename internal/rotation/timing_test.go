@@ -57,3 +57,17 @@ func TestEveryKeyIsVerifiedInEveryIntervalAndFewAtOnce(t *testing.T) {
 	}
 	require.Len(t, verified, keys)
 }
+
+func TestAnyTimeCanBeStoredAndIsNotTakenForNone(t *testing.T) {
+	for text, want := range map[string]string{
+		"9999-12-31T23:59:59-05:00": "9999-12-31T23:59:59Z",
+		"2030-01-01T00:00:00+24:00": "2029-12-31T00:00:00Z",
+		"0001-01-01T00:00:00Z":      "1970-01-01T00:00:00Z",
+	} {
+		odd, err := time.Parse(time.RFC3339, text)
+		require.NoError(t, err)
+		stored, err := Storable(odd).MarshalText()
+		require.NoError(t, err)
+		require.Equal(t, want, string(stored))
+	}
+}

@@ -18,8 +18,8 @@ import (
 
 const (
 	anchorType corev1.SecretType = "latchkey.dev/anchor"
-	// annotationRecord is the UID of the record that an anchor stands for.
-	annotationRecord = "latchkey.dev/record-uid"
+	// AnnotationRecord is the UID of the record that an anchor stands for.
+	AnnotationRecord = "latchkey.dev/record-uid"
 )
 
 // Anchors are for accounts that are not in their records' namespace. A token can be
@@ -62,7 +62,7 @@ func (a Anchors) ensure(ctx context.Context, rec credential.Anchor) (*corev1.Sec
 	made := &corev1.Secret{Type: anchorType, ObjectMeta: metav1.ObjectMeta{
 		Namespace: a.Namespace, Name: rec.RecordName(),
 		Labels:      map[string]string{v1alpha1.LabelAnchor: string(rec.Capability)},
-		Annotations: map[string]string{annotationRecord: string(rec.UID)},
+		Annotations: map[string]string{AnnotationRecord: string(rec.UID)},
 	}}
 	rec.Source.Mark(&made.ObjectMeta)
 	rec.Own(&made.ObjectMeta)
@@ -95,7 +95,7 @@ type AnchorSighting struct {
 
 // SightAnchor reads an anchor's metadata.
 func SightAnchor(object metav1.Object) AnchorSighting {
-	return AnchorSighting{Name: object.GetName(), Record: types.UID(object.GetAnnotations()[annotationRecord])}
+	return AnchorSighting{Name: object.GetName(), Record: types.UID(object.GetAnnotations()[AnnotationRecord])}
 }
 
 // Sweep returns a job to delete each anchor whose record someone else has deleted.

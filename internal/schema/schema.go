@@ -3,22 +3,15 @@
 package schema
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 
 	"github.com/flant/addon-operator/pkg/utils"
 	"github.com/flant/addon-operator/pkg/values/validation"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
 
 	"github.com/latchkey-dev/latchkey"
-	"github.com/latchkey-dev/latchkey/internal/hook"
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
@@ -43,72 +36,41 @@ func Values(settingsYAML []byte) (utils.Values, error) {
 	if err != nil {
 		return nil, err
 	}
+	validation.ApplyDefaults(section, schemas.Schemas[validation.ConfigValuesSchema])
 	validation.ApplyDefaults(section, schemas.Schemas[validation.ValuesSchema])
-	return utils.Values{hook.Module: section}, nil
+	return utils.Values{settings.Module: section}, nil
 }
 
-// Check refuses settings that addon-operator or the hooks would, and otherwise
-// returns them as clean YAML.
-func Check(settingsYAML []byte) ([]byte, error) {
-	schemas, err := Load()
-	if err != nil {
-		return nil, err
-	}
+// Check reads settings as a user wrote them. They have a Mistake if addon-operator or the hooks would refuse them.
+func Check(settingsYAML []byte, on platform.Platform) settings.Settings {
+	schemas, loadErr := Load()
 	section, err := decode(settingsYAML)
-	if err != nil {
-		return nil, err
-	}
-	clean, err := yaml.Marshal(section)
-	if err != nil {
-		return nil, err
+	if err := cmp.Or(loadErr, err); err != nil {
+		return settings.Invalid(err)
 	}
 	validation.ApplyDefaults(section, schemas.Schemas[validation.ConfigValuesSchema])
 	withDefaults, err := json.Marshal(section)
 	if err != nil {
-		return nil, err
+		return settings.Invalid(err)
 	}
 	// The hooks' check comes first, because its messages are the clearer.
-	if err := settings.Parse(withDefaults).Check(); err != nil {
-		return nil, err
+	parsed := settings.Parse(withDefaults, on)
+	if err := schemas.ValidateConfigValues(settings.Module, utils.Values{settings.Module: section}); err != nil && parsed.Problem == nil {
+		return settings.Invalid(err)
 	}
-	return clean, schemas.ValidateConfigValues(hook.Module, utils.Values{hook.Module: section})
+	return parsed
 }
 
-func decode(settingsYAML []byte) (map[string]any, error) {
-	section := map[string]any{}
-	documents := 0
-	text := transform.NewReader(bytes.NewReader(settingsYAML), unicode.BOMOverride(transform.Nop))
-	for reader := utilyaml.NewYAMLReader(bufio.NewReader(text)); ; {
-		document, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		var found map[string]any
-		if err == nil {
-			err = yaml.UnmarshalStrict(document, &found)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("not a YAML mapping: %w", err)
-		}
-		if len(found) > 0 {
-			section = found
-			documents++
-		}
+// InForce is the given settings, or else the last good ones. With neither, it is what can be used of those given.
+func InForce(given settings.Settings, kept settings.Kept, on platform.Platform) settings.Settings {
+	if given.Mistake == nil || kept.Good == "" {
+		return given
 	}
-	if documents > 1 {
-		return nil, errors.New("there is more than one YAML document: remove the --- between them")
+	// This adds the defaults of settings that are newer than those kept.
+	good := Check([]byte(kept.Good), on)
+	if good.Mistake != nil {
+		return given
 	}
-	dropEmpty(section)
-	return section, nil
-}
-
-// dropEmpty removes keys with no value, as are left when all under one is commented out.
-func dropEmpty(mapping map[string]any) {
-	for key, value := range mapping {
-		if value == nil {
-			delete(mapping, key)
-		} else if inner, ok := value.(map[string]any); ok {
-			dropEmpty(inner)
-		}
-	}
+	good.Off = given.Off
+	return good
 }

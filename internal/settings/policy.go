@@ -2,7 +2,6 @@ package settings
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"time"
 
@@ -16,6 +15,7 @@ type Policy struct {
 	// Disabled is the reason to stop if the capability is turned off. Invalid settings never turn anything off.
 	Disabled *reason.Problem
 
+	key     string
 	invalid *reason.Problem
 	base    rotation.Lifetime
 	// least is the shortest ttl, and most the longest.
@@ -58,23 +58,30 @@ func (s Settings) RenewerPolicy() Policy {
 	return s.policy("target", Tokens{Enabled: true, TTL: "7d"}, MinBoundTTL, 0.5)
 }
 
-// Check returns every fault in the settings, those that hold up only one capability too.
-func (s Settings) Check() error {
-	if s.Problem != nil {
-		return s.Problem
-	}
-	var errs []error
-	for _, policy := range []Policy{s.NodePolicy(), s.WorkloadPolicy(), s.AccessPolicy()} {
+// checkPolicies returns the first fault that would hold up one capability.
+func (s Settings) checkPolicies() error {
+	for _, policy := range []Policy{s.NodePolicy(), s.WorkloadPolicy(), s.AccessPolicy(), s.InvitationPolicy()} {
 		if policy.invalid != nil {
-			errs = append(errs, policy.invalid)
+			return policy.invalid
+		}
+		if tooShort := policy.checkMaxTTL(); tooShort != nil && policy.Disabled == nil {
+			return tooShort
 		}
 	}
-	return errors.Join(errs...)
+	return nil
+}
+
+func (p Policy) checkMaxTTL() *reason.Problem {
+	if least := cmp.Or(p.least, MinBoundTTL); p.most < least {
+		return reason.InvalidLifetime.Because("the setting maxTTL is %s, and %s can have no token shorter than %s: raise it",
+			duration.Format(p.most), p.key, duration.Format(least))
+	}
+	return nil
 }
 
 // policy takes the share of the ttl that is left at renewal by default.
 func (s Settings) policy(key string, tokens Tokens, least time.Duration, left float64) Policy {
-	p := Policy{invalid: s.Problem, least: least}
+	p := Policy{key: key, invalid: s.Problem, least: least}
 	switch {
 	case s.Off:
 		p.Disabled = reason.Disabled.Because("the module latchkey is disabled")
@@ -110,9 +117,8 @@ func (p Policy) Lifetime(ttl, renewBefore Field) (rotation.Lifetime, *reason.Pro
 		return rotation.Lifetime{}, reason.InvalidLifetime.Because("%s is %s, and the shortest that this kind of token can have is %s: raise it",
 			ttl.Name, duration.Format(lifetime.TTL), duration.Format(p.least))
 	}
-	if least := cmp.Or(p.least, MinBoundTTL); p.most < least {
-		return rotation.Lifetime{}, reason.InvalidLifetime.Because("the setting maxTTL is %s, and the shortest that this kind of token can have is %s: raise it",
-			duration.Format(p.most), duration.Format(least))
+	if tooShort := p.checkMaxTTL(); tooShort != nil {
+		return rotation.Lifetime{}, tooShort
 	}
 	return lifetime.WithTTL(min(lifetime.TTL, p.most)), nil
 }

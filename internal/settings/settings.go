@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,8 +35,9 @@ type Settings struct {
 	Invitations       Invitations      `json:"invitations"`
 	Registrations     Registrations    `json:"registrations"`
 
-	// Problem is set if the settings are invalid. None of them is then to be acted on.
-	// A fault in one capability's lifetimes is in its Policy instead.
+	// Mistake is set if the settings have any fault. They are then in force only if there have never been better ones.
+	Mistake *reason.Problem `json:"-"`
+	// Problem is set too, and all else is zero, unless each fault is one capability's and so in its Policy.
 	Problem *reason.Problem `json:"-"`
 	// Off is true once the whole module has been disabled, whatever the settings say.
 	Off bool `json:"-"`
@@ -92,7 +94,7 @@ const (
 const (
 	// With fewer, a full set of workers could not finish their jobs in time.
 	minRequestsPerSecond = 100
-	// fallbackVerifyInterval keeps credentials checked while the settings are invalid.
+	// fallbackVerifyInterval keeps credentials checked while there have been no valid settings.
 	fallbackVerifyInterval = 10 * time.Minute
 )
 
@@ -100,7 +102,7 @@ var bootstrapGroup = regexp.MustCompile(`^system:bootstrappers:[a-z0-9:-]{0,255}
 
 // Parse reads the settings from JSON values. It checks again what the schema
 // does, because after a restart addon-operator passes on what it had refused.
-func Parse(values []byte) Settings {
+func Parse(values []byte, on platform.Platform) Settings {
 	var section struct {
 		Settings
 		Internal json.RawMessage `json:"internal"`
@@ -111,22 +113,27 @@ func Parse(values []byte) Settings {
 		err = section.validate()
 	}
 	if err != nil {
-		return Settings{Problem: reason.InvalidSettings.Because("Latchkey's settings are invalid: %v", err)}
+		return Invalid(err)
 	}
-	return section.Settings
-}
-
-// On returns the settings with what a platform cannot have marked as such.
-func (s Settings) On(p platform.Platform) Settings {
-	if p.ApproverStalls && s.NodeTokens.Approval == Manual {
+	s := section.Settings
+	if on.ApproverStalls && s.NodeTokens.Approval == Manual {
 		s.NodeTokens.Unsupported = reason.InvalidSettings.Because("nodeTokens.approval cannot be Manual here, because a request that " +
 			"waits for a person would stall the platform's own approver, which every kubelet depends on: use NewNodesOnly")
+	}
+	if err := s.checkPolicies(); err != nil {
+		s.Mistake = Invalid(err).Mistake
 	}
 	return s
 }
 
+// Invalid is the settings that have this fault, and of which nothing can be used.
+func Invalid(fault error) Settings {
+	problem := reason.InvalidSettings.Because("Latchkey's settings are invalid: %s", strings.ReplaceAll(fault.Error(), "\n", "; "))
+	return Settings{Mistake: problem, Problem: problem}
+}
+
 func (s Settings) validate() error {
-	errs := []error{s.Cluster.Validate()}
+	errs := []error{s.Cluster.Validate(), s.NodeTokens.validate()}
 	if _, err := duration.Parse(s.MaxTTL); err != nil {
 		errs = append(errs, fmt.Errorf("maxTTL: %w", err))
 	}
@@ -138,14 +145,6 @@ func (s Settings) validate() error {
 	}
 	if s.RequestsPerSecond < minRequestsPerSecond {
 		errs = append(errs, fmt.Errorf("requestsPerSecond: the least is %d", minRequestsPerSecond))
-	}
-	if !slices.Contains([]Approval{NewNodesOnly, Always, Manual}, s.NodeTokens.Approval) {
-		errs = append(errs, fmt.Errorf("nodeTokens.approval: %q is not NewNodesOnly, Always or Manual", s.NodeTokens.Approval))
-	}
-	for _, group := range s.NodeTokens.ExtraGroups {
-		if !bootstrapGroup.MatchString(group) {
-			errs = append(errs, fmt.Errorf("nodeTokens.extraGroups: %q does not match %s", group, bootstrapGroup))
-		}
 	}
 	if len(validation.IsDNS1123Label(s.Invitations.SystemRegistrationNamespace)) > 0 {
 		errs = append(errs, errors.New("invitations.systemRegistrationNamespace: must be the name of a namespace"))
@@ -161,6 +160,32 @@ func (s Settings) validate() error {
 		errs = append(errs, errors.New("workloadTokens.audiences: give at least one, and none that is empty"))
 	}
 	return errors.Join(errs...)
+}
+
+func (n NodeTokens) validate() error {
+	var errs []error
+	if !slices.Contains([]Approval{NewNodesOnly, Always, Manual}, n.Approval) {
+		errs = append(errs, fmt.Errorf("nodeTokens.approval: %q is not NewNodesOnly, Always or Manual", n.Approval))
+	}
+	for _, group := range n.ExtraGroups {
+		if !bootstrapGroup.MatchString(group) {
+			errs = append(errs, fmt.Errorf("nodeTokens.extraGroups: %q does not match %s", group, bootstrapGroup))
+		}
+	}
+	for _, group := range slices.Sorted(maps.Keys(n.Readers)) {
+		if slices.ContainsFunc(n.Readers[group], unbindable) {
+			errs = append(errs, fmt.Errorf("nodeTokens.readers.%s: each must be a User, a Group or a ServiceAccount, with a valid name", group))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// unbindable reports whether the API server would refuse a binding with this subject, and so fail Helm.
+func unbindable(subject rbacv1.Subject) bool {
+	if subject.Kind == rbacv1.ServiceAccountKind {
+		return len(validation.IsDNS1123Subdomain(subject.Name)) > 0
+	}
+	return subject.Name == "" || (subject.Kind != rbacv1.UserKind && subject.Kind != rbacv1.GroupKind)
 }
 
 func blank(text string) bool { return strings.TrimSpace(text) == "" }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/schema"
 	"github.com/latchkey-dev/latchkey/internal/version"
 )
@@ -50,7 +51,7 @@ func runCommand() *cobra.Command {
 				return fmt.Errorf("--log-level %q is not debug, info, warn or error", logLevel)
 			}
 			if settingsFile != "" {
-				if opts.settings, err = readSettings(settingsFile); err != nil {
+				if opts.settings, err = readSettings(settingsFile, platform.Standalone(opts.namespace)); err != nil {
 					return err
 				}
 			}
@@ -72,12 +73,12 @@ func runCommand() *cobra.Command {
 	return cmd
 }
 
-func readSettings(file string) ([]byte, error) {
+func readSettings(file string, on platform.Platform) ([]byte, error) {
 	text, err := os.ReadFile(file) //nolint:gosec // The user names this file.
 	if err != nil {
 		return nil, err
 	}
-	clean, err := schema.Check(text)
+	clean, err := schema.Clean(text, on)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}

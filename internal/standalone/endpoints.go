@@ -40,7 +40,7 @@ func trusting(file string, atStart []byte) func() error {
 	}
 }
 
-// ready returns what Latchkey is waiting for, if it is not serving yet.
+// ready returns why Latchkey is not serving, if it is not.
 func (o *operator) ready() error {
 	if o.standby.Load() {
 		return nil
@@ -52,8 +52,12 @@ func (o *operator) ready() error {
 		return nil
 	}
 	for _, h := range o.hooks {
-		if h.When == hook.Ticking && !h.succeeded.Load() {
+		switch outcome := h.outcome.Load(); {
+		case h.When != hook.Ticking:
+		case outcome == nil:
 			return fmt.Errorf("waiting for hook %s", h.Name)
+		case *outcome != nil:
+			return fmt.Errorf("hook %s: %w", h.Name, *outcome)
 		}
 	}
 	return nil

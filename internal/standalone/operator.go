@@ -15,7 +15,6 @@ import (
 	addonoperator "github.com/flant/addon-operator/pkg/addon-operator"
 	"github.com/flant/addon-operator/pkg/app"
 	helmclient "github.com/flant/addon-operator/pkg/helm/client"
-	"github.com/flant/addon-operator/pkg/kube_config_manager/backend/configmap"
 	addonmetrics "github.com/flant/addon-operator/pkg/metrics"
 	"github.com/flant/addon-operator/pkg/utils/stdliblogtolog"
 	"github.com/flant/kube-client/klogtolog"
@@ -36,6 +35,7 @@ type operator struct {
 	*addonoperator.AddonOperator
 	metrics, hookMetrics *metricsstorage.MetricStorage
 	hooks                []*hosted
+	settings             *settingsSource
 	started              atomic.Bool
 	// standby is true while another replica leads.
 	standby atomic.Bool
@@ -60,11 +60,12 @@ func newOperator(ctx context.Context, env hook.Env, level slog.Level, dir string
 	stdliblogtolog.InitAdapter(logger)
 
 	o := &operator{
+		settings:    &settingsSource{env: env},
 		metrics:     metricsstorage.NewMetricStorage(metricsstorage.WithLogger(logger)),
 		hookMetrics: metricsstorage.NewMetricStorage(metricsstorage.WithLogger(logger), metricsstorage.WithNewRegistry()),
 	}
 	for _, h := range hooks.All {
-		o.hooks = append(o.hooks, register(h, env, logger, o.lookUp))
+		o.hooks = append(o.hooks, o.register(h, env, logger))
 	}
 	registerStartup(o.hooks, logger)
 	o.AddonOperator = addonoperator.NewAddonOperator(ctx, o.metrics, o.hookMetrics, addonoperator.WithLogger(logger))
@@ -111,13 +112,17 @@ func configure(namespace, dir string) error {
 }
 
 func (o *operator) start(ctx context.Context) error {
-	o.SetupKubeConfigManager(flagAware{configmap.New(o.KubeClient(), app.Namespace, app.ConfigMapName, o.Logger)})
-	if err := o.Setup(); err != nil {
-		return fmt.Errorf("set up addon-operator: %w", err)
-	}
 	clients, err := kubernetes.NewForConfig(o.KubeClient().RestConfig())
 	if err != nil {
 		return err
+	}
+	o.settings.clients = clients
+	o.SetupKubeConfigManager(o.settings)
+	if err := o.Setup(); err != nil {
+		return fmt.Errorf("set up addon-operator: %w", err)
+	}
+	if err := o.trimInformers(ctx); err != nil {
+		return fmt.Errorf("set up the informers: %w", err)
 	}
 	newHelm := o.Helm.NewClientFn
 	o.Helm.NewClientFn = func(logger *log.Logger, labels map[string]string) helmclient.HelmClient {

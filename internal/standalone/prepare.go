@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/flant/addon-operator/pkg/app"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -20,6 +19,8 @@ import (
 
 	"github.com/latchkey-dev/latchkey/internal/hook"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/platform"
+	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
 // nodeGroupCRD is not in crds/, where Deckhouse would install it over its own.
@@ -29,7 +30,7 @@ var nodeGroupCRD []byte
 
 // refuseDeckhouse goes by a CRD as well as a namespace, which a tenant could have made.
 func refuseDeckhouse(ctx context.Context, api kube.API) error {
-	crd, crdErr := kube.Find[apiextensionsv1.CustomResourceDefinition](ctx, api, "", "moduleconfigs.deckhouse.io")
+	crd, crdErr := kube.Find[apiextensionsv1.CustomResourceDefinition](ctx, api, "", kube.ModuleConfig.CRD)
 	namespace, err := kube.Find[corev1.Namespace](ctx, api, "", "d8-system")
 	if crd != nil && namespace != nil {
 		return errors.New("this cluster runs Deckhouse, where Latchkey keeps its promises only as a Deckhouse module: " +
@@ -46,15 +47,15 @@ func prepare(ctx context.Context, api kube.API, opts options) error {
 	if err := ensureNodeGroups(ctx, api); err != nil {
 		return fmt.Errorf("create the NodeGroup CRD: %w", err)
 	}
-	// addon-operator panics without its ConfigMap, so that is made even if empty.
-	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: opts.namespace, Name: app.ConfigMapName}}
+	if opts.settings == nil {
+		return nil
+	}
+	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: opts.namespace, Name: settings.Location(platform.Standalone(opts.namespace)).Name}}
 	_, err := controllerutil.CreateOrPatch(ctx, api, config, func() error {
 		if config.Data == nil {
 			config.Data = map[string]string{}
 		}
-		if opts.settings != nil {
-			config.Data[hook.Module] = string(opts.settings)
-		}
+		config.Data[hook.Module] = string(opts.settings)
 		return nil
 	})
 	if err != nil {

@@ -12,13 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/latchkey-dev/latchkey/internal/hook"
+	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
 // hosted is a hook that runs in this process.
 type hosted struct {
 	hook.Hook
-	env       hook.Env
-	succeeded atomic.Bool
+	env   hook.Env
+	given func() settings.Settings
+	// outcome is that of the last run, and nil before the first.
+	outcome atomic.Pointer[error]
 	// lookUp fails for a kind that addon-operator's own discovery has not seen yet.
 	lookUp func(schema.GroupVersionKind) error
 	// bound has the kind that each optional binding now watches.
@@ -27,8 +30,8 @@ type hosted struct {
 	unbound atomic.Bool
 }
 
-func register(h hook.Hook, env hook.Env, logger *log.Logger, lookUp func(schema.GroupVersionKind) error) *hosted {
-	running := &hosted{Hook: h, env: env, lookUp: lookUp, bound: map[string]schema.GroupVersionKind{}}
+func (o *operator) register(h hook.Hook, env hook.Env, logger *log.Logger) *hosted {
+	running := &hosted{Hook: h, env: env, given: o.settings.given, lookUp: o.lookUp, bound: map[string]schema.GroupVersionKind{}}
 	config := h.Config(env.Platform)
 	config.Logger = logger
 	addToRegistry(h.Name, kind.NewGoHook(config, running.run))
@@ -48,14 +51,16 @@ func registerStartup(all []*hosted, logger *log.Logger) {
 }
 
 func (h *hosted) run(ctx context.Context, input *gohook.HookInput) error {
-	exchange := hook.Exchange{Snapshots: input.Snapshots, Values: input.Values, PatchCollector: input.PatchCollector, MetricsCollector: input.MetricsCollector}
-	if err := h.Run(ctx, h.env, exchange); errors.Is(err, hook.ErrWaiting) {
+	err := h.Run(ctx, h.env, hook.Exchange{
+		Given: h.given(), Snapshots: input.Snapshots, Values: input.Values, PatchCollector: input.PatchCollector, MetricsCollector: input.MetricsCollector,
+	})
+	h.outcome.Store(&err)
+	if errors.Is(err, hook.ErrWaiting) || errors.Is(err, context.Canceled) {
 		return nil
 	} else if err != nil {
 		h.env.Log.Error("the run failed, and will be repeated", "hook", h.Name, "error", err)
 		return err
 	}
-	h.succeeded.Store(true)
 	h.rebind(input)
 	return nil
 }

@@ -5,28 +5,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/latchkey-dev/latchkey/internal/naming"
 	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/secret"
 )
-
-// maxRootCert bounds what one tenant's ConfigMap costs every run.
-const maxRootCert = 64 << 10
 
 // Root is a namespace's copy of the mesh's CA.
 type Root struct {
 	Namespace, PEM, Digest string
 	Problem                *reason.Problem
-}
-
-// RootOf reads Istio's ConfigMap.
-func RootOf(config *corev1.ConfigMap) (Root, bool) {
-	pem := config.Data["root-cert.pem"]
-	if len(pem) > maxRootCert {
-		return Root{Namespace: config.Namespace, Problem: reason.LimitExceeded.Because(
-			"root-cert.pem in ConfigMap %s is over %d KiB: let Istio write it again", config.Name, maxRootCert>>10)}, true
-	}
-	return Root{Namespace: config.Namespace, PEM: pem, Digest: naming.Digest(pem)}, true
 }
 
 // Format is a group's Secret. Its keys are the file names that Istio's agent reads.

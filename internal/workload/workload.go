@@ -10,49 +10,38 @@ import (
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/annotation"
-	"github.com/latchkey-dev/latchkey/internal/naming"
 	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
-// Credential identifies the credential of a WorkloadGroup.
-func Credential(group record.Source) record.ID {
-	return record.ID{
-		Capability: v1alpha1.CapabilityWorkload,
-		Source:     group,
-		Secret:     record.Place{Namespace: group.Namespace, Name: naming.Object(group.Name + "-token")},
-	}
-}
-
 // These bound what one tenant's objects cost every run.
 const (
+	MaxRootCert  = 64 << 10
+	MaxConsent   = 16 << 10
 	maxAudiences = 16
 	// maxQuoted is the most names that a refusal repeats in its command.
 	maxQuoted = 20
 )
 
-// Consenting reads an account's annotation. People paste a command that has
-// these names in it, so it keeps only valid ones. They are sorted.
-func Consenting(text string) []string {
-	names := slices.DeleteFunc(annotation.List(text), func(name string) bool { return name != "*" && len(validation.IsDNS1123Subdomain(name)) > 0 })
-	slices.Sort(names)
-	return names
-}
-
 // Consent refuses a group that the account's annotation does not name.
 // Without that, whoever may write a WorkloadGroup could be any account.
-func Consent(account record.Place, consenting []string, group string) *reason.Problem {
-	_, toAll := slices.BinarySearch(consenting, "*")
-	switch _, named := slices.BinarySearch(consenting, group); {
-	case toAll || named:
-		return nil
-	case len(consenting) > maxQuoted:
-		return reason.NoConsent.Because("ServiceAccount %q has not consented: add %s to its annotation %s", account.Name, group, v1alpha1.AnnotationWorkloadGroups)
-	default:
-		return reason.NoConsent.Because("ServiceAccount %q has not consented: kubectl annotate --overwrite -n %s serviceaccount %s %s=%s",
-			account.Name, account.Namespace, account.Name, v1alpha1.AnnotationWorkloadGroups, strings.Join(slices.Concat(consenting, []string{group}), ","))
+func Consent(account record.Place, consent, group string) *reason.Problem {
+	named := 0
+	for name := range strings.FieldsFuncSeq(consent, annotation.Separates) {
+		if name == "*" || name == group {
+			return nil
+		}
+		named++
 	}
+	if named > maxQuoted {
+		return reason.NoConsent.Because("ServiceAccount %q has not consented: add %s to its annotation %s", account.Name, group, v1alpha1.AnnotationWorkloadGroups)
+	}
+	// People paste this command, so it keeps only valid names.
+	others := slices.DeleteFunc(annotation.List(consent), func(name string) bool { return len(validation.IsDNS1123Subdomain(name)) > 0 })
+	slices.Sort(others)
+	return reason.NoConsent.Because("ServiceAccount %q has not consented: kubectl annotate --overwrite -n %s serviceaccount %s %s=%s",
+		account.Name, account.Namespace, account.Name, v1alpha1.AnnotationWorkloadGroups, strings.Join(append(others, group), ","))
 }
 
 // Audiences returns those that the group chose, or else the default ones.

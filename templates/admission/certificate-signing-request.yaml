@@ -3,7 +3,7 @@ CEL cannot read the name inside a request, so the hooks decide on that, and this
 everyone else from deciding. Another approver may be the same user as the hooks, so an
 approval of theirs is known by its reason too. It is rendered whatever the settings are.
 */ -}}
-{{- $approval := .Values.latchkey.nodeTokens.approval }}
+{{- $approval := .Values.latchkey.internal.joins.approval }}
 {{ include "latchkey.policy" (dict "kind" "CertificateSigningRequest" "namespace" .Values.latchkey.internal.namespace) }}
   matchConstraints:
     resourceRules:

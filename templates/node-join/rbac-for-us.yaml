@@ -1,4 +1,4 @@
-{{- if .Values.latchkey.nodeTokens.enabled }}
+{{- if .Values.latchkey.internal.joins.enabled }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -63,7 +63,7 @@ roleRef:
   kind: Role
   name: d8:latchkey:node-join
 {{ include "latchkey.joinSubjects" . }}
-{{- if eq .Values.latchkey.nodeTokens.approval "Always" }}
+{{- if eq .Values.latchkey.internal.joins.approval "Always" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -24,7 +24,7 @@ roleRef:
   kind: Role
   name: {{ $name }}
 subjects:
-{{- range index $.Values.latchkey.nodeTokens.readers .name }}
+{{- range .readers }}
   - kind: {{ .kind | toJson }}
     name: {{ .name | toJson }}
   {{- if eq .kind "ServiceAccount" }}

@@ -28,10 +28,14 @@ var benchmarks = []struct {
 	{"accesses", accesses},
 	{"scale", scale},
 	{"foreign", foreign},
+	{"secrets", padded("labelled Secrets", 1000, paddedSecret)},
+	{"accounts", padded("ServiceAccounts", annotationKiB, paddedAccount)},
+	{"roles", padded("Roles", annotationKiB, paddedRole)},
+	{"requests", padded("certificate requests", 1000, paddedRequest)},
 }
 
 func main() {
-	only := flag.String("only", "workloads,nodes,signed,accesses,scale,foreign", "the benchmarks to run")
+	only := flag.String("only", "workloads,nodes,signed,accesses,scale,foreign,secrets,accounts,roles,requests", "the benchmarks to run")
 	operator := flag.String("addon-operator", "", "measure this addon-operator program with the bundle in dist/, as Deckhouse would run it")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

@@ -54,7 +54,7 @@ func signedNodes(b *bench) {
 
 func (b *bench) joinHolder() kube.API {
 	var published corev1.SecretList
-	must(b.List(b.ctx, &published, client.HasLabels{v1alpha1.LabelCredential}, client.Limit(1)))
+	must(b.List(b.ctx, &published, client.MatchingLabels{v1alpha1.LabelCredential: "node"}, client.Limit(1)))
 	holder, err := b.Holder(string(published.Items[0].Data["token"]))
 	must(err)
 	return holder

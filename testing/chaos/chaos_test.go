@@ -20,8 +20,9 @@ import (
 )
 
 var (
-	runs  = flag.Int("runs", 8, "how many seeds to run")
-	first = flag.Int("seed", 0, "the first seed")
+	runs    = flag.Int("runs", 8, "how many seeds to run")
+	first   = flag.Int("seed", 0, "the first seed")
+	program = flag.String("program", "bin/latchkey", "the program to run, from the repository's root")
 )
 
 // worlds is how many control planes share the runs. A run mostly waits.

@@ -47,7 +47,7 @@ func newSigningKey(r *run) {
 	r.do(deletion)
 }
 
-// restoredExport brings all back with new UIDs, no status and no owners, in any order.
+// restoredExport brings all back with new UIDs, no status and no owners, in any order, while Latchkey runs.
 // What is in the remote target stays, since that is another cluster's.
 func restoredExport(r *run) {
 	r.do(issue)
@@ -70,15 +70,19 @@ func restoredExport(r *run) {
 		require.NoError(r.t, r.Patch(r.ctx, object.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`))))
 		require.NoError(r.t, r.Delete(r.ctx, &object))
 	}
+	r.start()
 	r.random.Shuffle(len(backup), func(i, j int) { backup[i], backup[j] = backup[j], backup[i] })
 	for _, object := range backup {
 		object.SetUID("")
 		object.SetResourceVersion("")
 		object.SetOwnerReferences(nil)
 		delete(object.Object, "status")
-		require.NoError(r.t, r.Create(r.ctx, &object))
+		// A restore skips what exists by then.
+		require.NoError(r.t, client.IgnoreAlreadyExists(r.Create(r.ctx, &object)))
+		time.Sleep(time.Duration(r.random.IntN(300)) * time.Millisecond)
 	}
-	r.start()
+	// What was published before the last of them arrived may have been revoked for it.
+	r.awaitQuiet(time.Second)
 	r.checker.healthy()
 	r.awaitServed()
 	r.do(deletion)

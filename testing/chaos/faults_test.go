@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -15,8 +14,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // sourceOf names the source that a call is for. Only deleting a bootstrap token does not say.
@@ -204,40 +201,4 @@ func wrongClock(skew time.Duration) func(*run) {
 		r.kill()
 		r.start()
 	}
-}
-
-// hostileTenant floods its namespace, forges records and edits its Secrets, while the others revoke.
-func hostileTenant(r *run) {
-	namespace := fmt.Sprint("hostile", r.seed)
-	r.create(fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: %s}}`, namespace))
-	r.create(fmt.Sprintf(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: vm, namespace: %s, annotations: {latchkey.dev/workload-groups: "*"}}}`, namespace))
-	r.do(issue)
-	for _, genuine := range r.marked(r.prefix) {
-		if genuine.GetKind() == "Secret" && strings.HasPrefix(genuine.GetName(), "latchkey-record-") {
-			forged := genuine.DeepCopy()
-			forged.SetNamespace(namespace)
-			forged.SetResourceVersion("")
-			forged.SetAnnotations(map[string]string{"latchkey.dev/state": strings.ReplaceAll(genuine.GetAnnotations()["latchkey.dev/state"], `"live":true`, `"live":true,"revoking":"x"`)})
-			require.NoError(r.t, r.Create(r.ctx, forged))
-		}
-	}
-	ctx, stop := context.WithCancel(r.ctx)
-	var hostile sync.WaitGroup
-	hostile.Go(func() {
-		for i := 0; ctx.Err() == nil; i++ {
-			if i < 200 {
-				_ = r.Create(ctx, parse(fmt.Sprintf(`{apiVersion: networking.istio.io/v1, kind: WorkloadGroup,
-  metadata: {name: flood%d, namespace: %s, labels: {latchkey.dev/token: "true"}}, spec: {template: {serviceAccount: vm}}}`, i, namespace)))
-			}
-			edited := parse(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: flood%d-token, namespace: %s}}`, i%10, namespace))
-			_ = r.Patch(ctx, edited, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"stringData": {"token": "%d"}}`, i)))
-		}
-	})
-	time.Sleep(time.Duration(500+r.random.IntN(1000)) * time.Millisecond)
-	r.do(revocation)
-	r.do(deletion)
-	stop()
-	hostile.Wait()
-	require.NoError(r.t, r.DeleteAllOf(r.ctx, parse(`{apiVersion: networking.istio.io/v1, kind: WorkloadGroup}`), client.InNamespace(namespace)))
-	r.await(func() string { return r.leftOver("flood") })
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -78,7 +79,7 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
-func (w *world) start() { w.startAs(filepath.Join(tools.Root(), "bin", "latchkey")) }
+func (w *world) start() { w.startAs(filepath.Join(tools.Root(), *program)) }
 
 func (w *world) startAs(program string, env ...string) {
 	host := controlplane.Standalone(program)
@@ -160,6 +161,7 @@ func (w *world) finish() {
 	require.Empty(w.t, w.checker.take())
 	require.Zero(w.t, w.checker.revived(w.ctx))
 	require.Empty(w.t, w.searchForLeaks())
+	require.Empty(w.t, w.races())
 	w.t.Logf("%d tokens were held, and tried %d times", len(w.checker.tokens), w.checker.uses)
 }
 
@@ -167,4 +169,13 @@ func (w *world) searchForLeaks() []string {
 	places, err := leak.Places(w.ctx, w.Plane, w.latchkey)
 	require.NoError(w.t, err)
 	return w.leaks.Search(places)
+}
+
+var raceReport = regexp.MustCompile(`(?s)WARNING: DATA RACE.*?==================`)
+
+// races are what the race detector has reported, if the program was built with it.
+func (w *world) races() []string {
+	log, err := os.ReadFile(w.latchkey.Log)
+	require.NoError(w.t, err)
+	return raceReport.FindAllString(string(log), -1)
 }

@@ -107,6 +107,7 @@ func clusterAccess(s *stage) func() {
 func invitation(s *stage) func() {
 	s.title("Invitations")
 	s.installCRD("fleet-clusterregistrations.yaml")
+	s.installCRD("fleet-clusters.yaml")
 	s.kubectl("apply -f examples/clusterinvitation.yaml")
 	var agent *fleet.Agent
 	values := s.published("fleet-default", "edge-1", nil).Data["values"]

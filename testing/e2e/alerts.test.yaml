@@ -49,6 +49,16 @@ tests:
           - {labels: '{alertname="LatchkeySourceRefused"}', value: 1}
       - {expr: *firing, eval_time: 22m}
 
+  - name: a mistake in the settings from 5m to 10m
+    interval: 1m
+    input_series:
+      - {series: latchkey_settings_valid, values: 1x4 0x4 1x5}
+      - {series: 'latchkey_hook_last_success_timestamp_seconds{name="h"}', values: 0+60x15}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m}
+      - {expr: *firing, eval_time: 5m, exp_samples: [{labels: '{alertname="LatchkeySettingsInvalid"}', value: 1}]}
+      - {expr: *firing, eval_time: 11m}
+
   - name: a hook that is stuck until 20m, and a process that is gone from 30m to 50m
     interval: 1m
     input_series:

@@ -271,7 +271,7 @@ func manualApproval(c cluster) {
 func manualIsRefused(c cluster) {
 	held := token(c.secret(home, "join-worker"))
 	c.configure("nodeTokens: {approval: Manual}")
-	c.awaitEvent("worker", "InvalidSettings", "would stall the platform's own approver")
+	c.awaitEvent("latchkey", "InvalidSettings", "would stall the platform's own approver")
 	c.ask(held, c.kubeletRequest("manual", "manual"))
-	c.awaitVerdict("manual", "Denied InvalidSettings")
+	c.awaitVerdict("manual", "Approved NewNode")
 }

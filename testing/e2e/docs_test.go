@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/schema"
 	"github.com/latchkey-dev/latchkey/testing/tools"
 )
@@ -79,7 +80,7 @@ func TestTheManual(t *testing.T) {
 			case strings.HasPrefix(code, "apiVersion"):
 				require.NoError(t, c.Apply(t.Context(), code))
 			default:
-				_, err := schema.Check([]byte(code))
+				_, err := schema.Clean([]byte(code), platform.Standalone(home))
 				require.NoError(t, err, code)
 			}
 		}

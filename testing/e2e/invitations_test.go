@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
 	"github.com/latchkey-dev/latchkey/testing/fleet"
+	"github.com/latchkey-dev/latchkey/testing/tools"
 )
 
 func TestInvitationsAndRegistrations(t *testing.T) {
@@ -20,15 +22,18 @@ func TestInvitationsAndRegistrations(t *testing.T) {
 	c.step("an invitation waits for Fleet's CRD", func(c cluster) {
 		c.kubectl("apply", "-f", example("clusterinvitation.yaml"))
 		c.awaitInvitation("edge-1", "{.status.conditions[0].reason}=FleetNotInstalled")
-		c.installCRD("fleet-clusterregistrations.yaml")
+		c.installFleet()
 		c.awaitReady("-n", "fleet-default", "clusterinvitation/edge-1")
 	})
+	c.step("an agent registers and reads only its answer", agentRegisters)
 	c.together(map[string]func(cluster){
-		"an agent registers and reads only its answer": agentRegisters,
-		"an invitation ends on time":                   invitationEnds,
-		"revoking and suspending work":                 revokeInvitation,
-		"its author needs Fleet's own rights":          invitationPolicy,
-		"the broker follows its entrypoint":            brokerLifecycle,
+		"an invitation admits one cluster":        oneCluster,
+		"a holder cannot pose as another cluster": posingAsAnother,
+		"an early start reads no earlier answer":  earlyStart,
+		"an invitation ends on time":              invitationEnds,
+		"revoking and suspending work":            revokeInvitation,
+		"its author needs Fleet's own rights":     invitationPolicy,
+		"the broker follows its entrypoint":       brokerLifecycle,
 	})
 	c.step("a restart writes nothing", func(c cluster) {
 		c.entrypoint("lasting", "registrationType: offline, regCode: %s, certificate: %s", c.code(), c.code())
@@ -41,8 +46,14 @@ func TestInvitationsAndRegistrations(t *testing.T) {
 		c.start("")
 		c.awaitEnded("overnight", agent)
 	})
-	c.step("a restore in any order makes no second Registration", restoredBroker)
+	c.step("a restore keeps a Registration that comes before its entrypoint", restoredBroker)
 	c.step("nothing leaks", nothingLeaks)
+}
+
+func (c cluster) installFleet() {
+	c.t.Helper()
+	require.NoError(c.t, c.InstallCRDs(c.t.Context(), filepath.Join(tools.Root(), "testing", "crds", "fleet-clusters.yaml")))
+	c.installCRD("fleet-clusterregistrations.yaml")
 }
 
 func (c cluster) awaitInvitation(name, jsonpath string) {

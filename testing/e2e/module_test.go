@@ -21,9 +21,10 @@ func newFullCluster(t *testing.T) cluster {
 	t.Helper()
 	c := newCluster(t, controlplane.Options{})
 	require.NoError(t, c.AddClusterInfo(t.Context()))
-	for _, crd := range []string{"deckhouse-nodegroups.yaml", "istio-workloadgroups.yaml", "fleet-clusterregistrations.yaml"} {
+	for _, crd := range []string{"deckhouse-nodegroups.yaml", "istio-workloadgroups.yaml"} {
 		c.installCRD(crd)
 	}
+	c.installFleet()
 	c.namespaces("apps", "ci", "fleet-default")
 	return c
 }

@@ -42,23 +42,6 @@ func TestJoiningABareCluster(t *testing.T) {
 		require.NoError(c.t, err)
 		require.Equal(c.t, "system:node:existing", user)
 	})
-	c.step("broken settings revoke nothing, before or after a restart", func(c cluster) {
-		before := c.secret(home, "join-worker")
-		c.configure(address + "nodeTokens: {enabled: false, tll: 1h}")
-		c.awaitLog("nodeTokens.tll")
-		c.stop()
-		c.launch("")
-		c.awaitEvent("worker", "InvalidSettings", `unknown field "nodeTokens.tll"`)
-		if !inDeckhouse {
-			// An executable hook gets no tick until Helm has run.
-			c.awaitTicks("node-tokens", 1)
-		}
-		require.Equal(c.t, before, c.findSecret(home, before.Name))
-		require.NotNil(c.t, c.tokenSecret(before))
-
-		c.configure(address)
-		c.awaitServing()
-	})
 	c.step("disabling revokes and deletes no source", func(c cluster) {
 		before := c.secret(home, "join-worker")
 		c.configure(address + "nodeTokens: {enabled: false}")

@@ -39,6 +39,12 @@ func TestOperating(t *testing.T) {
 		"the drill for a remote kubeconfig":    drill("clusteraccess/remote", logsInWithin),
 		"the drill for an invitation":          drill("clusterinvitation/edge -n fleet-default", logsInWithin),
 		"whois trusts nothing in a kubeconfig": whoisStranger,
+		"whois finds what is published":        whoisFinds,
+		"whois gives no false all-clear":       whoisDoubts,
+		"a copy is no credential":              copiedSecret,
+		"a tenant gets what they may know":     tenantsQuestions,
+		"an ended access is not resumed":       resumeEnded,
+		"no flag is ignored in silence":        ignoredFlags,
 		"status and describe give the cure":    statusAndDescribe,
 		"suspend, resume and rotate":           suspendAndResume,
 		"a tenant sees and revokes their own":  tenantsView,
@@ -118,11 +124,7 @@ func drill(source string, works func(cluster, string) bool) func(cluster) {
 	return func(c cluster) {
 		leaked := c.plugin("get " + source)
 		c.plugin("rotate " + source)
-		pasted := leaked
-		if strings.Contains(source, "invitation") {
-			pasted = tokenField.FindString(leaked)
-		}
-		verdict := c.plugin("whois -o json", pasted)
+		verdict := c.plugin("whois -o json", leaked)
 		require.True(c.t, gjson.Get(verdict, "works").Bool())
 		require.Equal(c.t, "kubectl latchkey revoke "+source, gjson.Get(verdict, "revoke").Str)
 
@@ -144,7 +146,7 @@ func drill(source string, works func(cluster, string) bool) func(cluster) {
 		})
 		require.False(c.t, works(c, leaked))
 		require.True(c.t, works(c, c.plugin("get "+source)))
-		require.Regexp(c.t, `Source: +`+source+`(?s:.*)Works: +no`, c.plugin("whois", pasted))
+		require.Regexp(c.t, `Source: +`+source+`(?s:.*)Works: +no`, c.plugin("whois", leaked))
 	}
 }
 
@@ -233,6 +235,7 @@ func auditSuggests(c cluster) {
 
 	report := c.plugin("audit")
 	require.Regexp(c.t, `ci/jenkins +system:serviceaccount:ci:jenkins +never +2020-02-02 +apps/jenkins`, report)
+	require.Equal(c.t, `["jenkins"]`, gjson.Get(c.plugin("audit -n ci -o json"), "#.secret.name").Raw)
 	require.Equal(c.t, `["jenkins","bootstrap-token-foreve"]`, gjson.Get(c.plugin("audit -o json"), "#.secret.name").Raw)
 	_, suggested, _ := strings.Cut(report, "---")
 	c.apply("%s", suggested)
@@ -252,7 +255,7 @@ func purgeAll(c cluster) {
 	for _, namespace := range []string{home, accounts} {
 		require.Empty(c.t, c.kubectl("get", "secrets,serviceaccounts", "-n", namespace, "-l", "app.kubernetes.io/managed-by=latchkey", "-o=name"))
 	}
-	require.Empty(c.t, c.labelled("latchkey.dev/credential"))
+	require.Equal(c.t, c.secrets("mirror", nil), c.labelled("latchkey.dev/credential"), "only the copies are left")
 	require.NotNil(c.t, c.findSecret("kube-system", "bootstrap-token-foreve"))
 	c.kubectl("delete", "clusteraccesses", "--all", "--timeout=10s")
 }

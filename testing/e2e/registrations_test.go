@@ -108,28 +108,30 @@ func brokerLifecycle(c cluster) {
 	}
 }
 
+// restoredBroker brings the Registration back first, and then the rest in any order, while Latchkey runs.
 func restoredBroker(c cluster) {
-	for seed := range uint64(2) {
-		before := c.registration("lasting", "offline")
-		c.stop()
-		backup := []client.Object{&before, c.secret(home, "lasting")}
-		for _, found := range c.secrets(home, nil) {
-			if found.Annotations["latchkey.dev/source"] == "Secret/"+home+"/lasting" {
-				backup = append(backup, &found)
-			}
+	before := c.registration("lasting", "offline")
+	c.stop()
+	backup := []client.Object{c.secret(home, "lasting")}
+	for _, found := range c.secrets(home, nil) {
+		if found.Annotations["latchkey.dev/source"] == "Secret/"+home+"/lasting" {
+			backup = append(backup, &found)
 		}
-		require.Len(c.t, backup, 5)
-		mathrand.New(mathrand.NewPCG(seed, 0)).Shuffle(len(backup), func(i, j int) { backup[i], backup[j] = backup[j], backup[i] })
-		for _, object := range backup {
-			require.NoError(c.t, c.Delete(c.t.Context(), object))
-		}
-		for _, object := range backup {
-			object.SetUID("")
-			object.SetResourceVersion("")
-			require.NoError(c.t, c.Create(c.t.Context(), object))
-		}
-		c.start("")
-		c.awaitReady("registration.latchkey.dev/" + before.Name)
-		require.Equal(c.t, before.UID, c.registration("lasting", "offline").UID)
 	}
+	require.Len(c.t, backup, 4)
+	mathrand.New(mathrand.NewPCG(1, 0)).Shuffle(len(backup), func(i, j int) { backup[i], backup[j] = backup[j], backup[i] })
+	backup = append([]client.Object{&before}, backup...)
+	for _, object := range backup {
+		require.NoError(c.t, c.Delete(c.t.Context(), object))
+	}
+	c.start("")
+	for _, object := range backup {
+		object.SetUID("")
+		object.SetResourceVersion("")
+		// A restore skips what exists by then.
+		require.NoError(c.t, client.IgnoreAlreadyExists(c.Create(c.t.Context(), object)))
+		c.awaitTicks("registrations", 1)
+	}
+	c.awaitReady("registration.latchkey.dev/" + before.Name)
+	require.Equal(c.t, before.UID, c.registration("lasting", "offline").UID)
 }

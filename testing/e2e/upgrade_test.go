@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
+	"github.com/latchkey-dev/latchkey/testing/fleet"
 )
 
 // released is the commit of the last release. What it stored must open in every later one.
@@ -57,6 +58,9 @@ func TestUpgradingReissuesNothingAndEveryTokenCanStillBeRevoked(t *testing.T) {
 	remote.independent("remote", viewApps)
 	c.entrypoint("vendor", "regCode: %s", c.code())
 	c.registration("vendor", "online")
+	guests := []*fleet.Agent{c.enrol(c.agent("invitation")), c.enrol(c.agent("invitation"))}
+	c.awaitAnswer(guests[0])
+	c.awaitAnswer(guests[1])
 	// Each credential then has a token that is published, and one before it.
 	first := c.labelled("latchkey.dev/credential")
 	require.Len(t, first, 6, "four capabilities, the remote output and its renewer")
@@ -90,6 +94,11 @@ func TestUpgradingReissuesNothingAndEveryTokenCanStillBeRevoked(t *testing.T) {
 		}
 	}
 	require.Equal(t, registration, c.registration("vendor", "online"))
+	for _, guest := range guests {
+		c.awaitAnswer(c.enrol(c.agentFor("invitation", guest.ClientID)))
+	}
+	c.enrol(c.agent("invitation"))
+	c.awaitEvent("invitation", "InvitationUsed", "")
 	c.kubectl("get", "secret/join-node", "-n", home, "--as=reader")
 	c.plugin("status -A --check")
 	if inDeckhouse {

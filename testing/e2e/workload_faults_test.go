@@ -53,10 +53,15 @@ func forgedRecord(c cluster) {
 		return forged
 	}
 	forge(victim)
+	forge(bystander)
+	// This one could be genuine, and is for the name of a Secret that is not Latchkey's.
+	c.apply("{apiVersion: v1, kind: Secret, metadata: {name: absent-token, namespace: forger}}")
+	bystander = c.secret("forger", "absent-token")
 	c.gone(forge(bystander))
 	c.awaitTicks("workload-tokens", 1)
 	require.Equal(c.t, victim, c.findSecret("victim", victim.Name))
-	require.Equal(c.t, bystander, c.findSecret("forger", "bystander"))
+	require.Equal(c.t, bystander, c.findSecret("forger", bystander.Name))
+	require.NotNil(c.t, c.findSecret("forger", "bystander"))
 	require.True(c.t, c.inMesh(victim))
 }
 

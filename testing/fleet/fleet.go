@@ -7,6 +7,8 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,7 +72,11 @@ func (a *Agent) Read(ctx context.Context, name string) (string, error) {
 }
 
 // Answer is Fleet's controller answering an agent, in a namespace that it makes if need be.
-func Answer(ctx context.Context, api client.Writer, agent *Agent, content string) error {
+// It takes the agent's word for which cluster that is.
+func Answer(ctx context.Context, api client.Client, agent *Agent, content string) error {
+	if err := errors.Join(ensureCluster(ctx, api, agent), deleteEarlier(ctx, api, agent)); err != nil {
+		return err
+	}
 	err := api.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: agent.SystemRegistrationNamespace}})
 	if client.IgnoreAlreadyExists(err) != nil {
 		return err
@@ -79,4 +85,24 @@ func Answer(ctx context.Context, api client.Writer, agent *Agent, content string
 		ObjectMeta: metav1.ObjectMeta{Namespace: agent.SystemRegistrationNamespace, Name: agent.AnswerName()},
 		StringData: map[string]string{"answer": content},
 	})
+}
+
+func ensureCluster(ctx context.Context, api client.Writer, agent *Agent) error {
+	cluster := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"clientID": agent.ClientID}}}
+	cluster.SetGroupVersionKind(kube.FleetCluster.WithVersion("v1alpha1"))
+	cluster.SetNamespace(agent.ClusterNamespace)
+	cluster.SetName(fmt.Sprintf("cluster-%.6x", sha256.Sum256([]byte(agent.ClientID))))
+	return client.IgnoreAlreadyExists(api.Create(ctx, cluster))
+}
+
+// deleteEarlier removes the cluster's other registrations.
+func deleteEarlier(ctx context.Context, api client.Client, agent *Agent) error {
+	registrations, err := kube.List(ctx, api, kube.ClusterRegistration.WithVersion("v1alpha1"), client.InNamespace(agent.ClusterNamespace))
+	for _, other := range registrations {
+		spec, _, _ := unstructured.NestedStringMap(other.Object, "spec")
+		if spec["clientID"] == agent.ClientID && spec["clientRandom"] != agent.ClientRandom {
+			err = errors.Join(err, api.Delete(ctx, &other))
+		}
+	}
+	return err
 }

@@ -6,11 +6,13 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/secret"
+	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
 // api is the fake cluster as a hook's own client sees it.
@@ -32,51 +34,68 @@ func (c *Cluster) api() kube.API {
 				return nil
 			}
 			c.stamp(object)
-			return c.write("create", object, func() error { return store.Create(ctx, object, options...) })
+			return c.write(ctx, "create", object, func() error { return store.Create(ctx, object, options...) })
 		},
-		SubResourceCreate: func(_ context.Context, _ client.Client, _ string, account, request client.Object, _ ...client.SubResourceCreateOption) error {
-			return c.write("token", account, func() error { return c.mint(account, request.(*authenticationv1.TokenRequest)) })
+		SubResourceCreate: func(ctx context.Context, _ client.Client, _ string, account, request client.Object, _ ...client.SubResourceCreateOption) error {
+			return c.write(ctx, "token", account, func() error { return c.mint(account, request.(*authenticationv1.TokenRequest)) })
 		},
 		SubResourceUpdate: func(ctx context.Context, store client.Client, _ string, object client.Object, _ ...client.SubResourceUpdateOption) error {
-			return c.write("status", object, func() error { return store.Status().Update(ctx, object) })
+			return c.write(ctx, "status", object, func() error { return store.Status().Update(ctx, object) })
 		},
 		// The approval subresource is the only one that hooks patch.
 		SubResourcePatch: func(ctx context.Context, store client.Client, _ string, object client.Object, patch client.Patch, _ ...client.SubResourcePatchOption) error {
-			return c.write("decide", object, func() error { return store.Status().Patch(ctx, object, patch) })
+			return c.write(ctx, "decide", object, func() error { return store.Status().Patch(ctx, object, patch) })
 		},
 		Update: func(ctx context.Context, store client.WithWatch, object client.Object, options ...client.UpdateOption) error {
-			return c.write("update", object, func() error { return store.Update(ctx, object, options...) })
+			return c.write(ctx, "update", object, func() error { return store.Update(ctx, object, options...) })
 		},
 		Patch: func(ctx context.Context, store client.WithWatch, object client.Object, patch client.Patch, options ...client.PatchOption) error {
 			// Hooks use server-side apply only to create, and the fake client has none.
 			if patch == client.Apply {
 				c.stamp(object)
-				return c.write("create", object, func() error { return store.Create(ctx, object) })
+				return c.write(ctx, "create", object, func() error { return store.Create(ctx, object) })
 			}
-			return c.write("patch", object, func() error { return store.Patch(ctx, object, patch, options...) })
+			return c.write(ctx, "patch", object, func() error { return store.Patch(ctx, object, patch, options...) })
 		},
 		Delete: func(ctx context.Context, store client.WithWatch, object client.Object, options ...client.DeleteOption) error {
-			return c.write("delete", object, func() error { return store.Delete(ctx, object, options...) })
+			return c.write(ctx, "delete", object, func() error { return store.Delete(ctx, object, options...) })
 		},
 	})}
 }
 
-func (c *Cluster) write(verb string, object client.Object, do func() error) error {
+func (c *Cluster) write(ctx context.Context, verb string, object client.Object, do func() error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	description := verb + " " + describe(object)
 	if c.Refuse != nil {
 		if err := c.Refuse(description); err != nil {
 			return err
 		}
 	}
-	c.Writes = append(c.Writes, description)
+	if object.GetName() != settings.KeptName {
+		c.Writes = append(c.Writes, description)
+	}
 	return do()
+}
+
+func (a api) Each(ctx context.Context, kind schema.GroupVersionKind, visit kube.Visitor, options ...client.ListOption) error {
+	objects, err := kube.List(ctx, a, kind, options...)
+	for i := 0; err == nil && i < len(objects); i++ {
+		err = visit(&objects[i])
+	}
+	return err
 }
 
 func (a api) Now(context.Context) (time.Time, error) { return a.cluster.now, nil }
 
 func (a api) Version(context.Context) (string, error) { return a.cluster.Version, nil }
+
+func (a api) Read(_ context.Context, path string) ([]byte, error) {
+	return nil, apierrors.NewNotFound(schema.GroupResource{}, path)
+}
 
 func (a api) Anonymous() client.Reader { return a }
 

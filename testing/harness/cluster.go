@@ -2,6 +2,7 @@ package harness
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +25,7 @@ import (
 // Cluster is the fake cluster's state.
 type Cluster struct {
 	// Writes describes what the last run wrote with its own client: "create Secret/latchkey/x".
+	// It leaves out the keeping of the settings, which any first run does.
 	Writes []string
 	// Refuse, if set, sees the description of each write first, and may fail it.
 	Refuse func(write string) error
@@ -74,6 +76,14 @@ func (c *Cluster) Put(object client.Object) {
 	object.SetResourceVersion(existing.GetResourceVersion())
 	object.SetGeneration(existing.GetGeneration() + 1)
 	require.NoError(c.t, c.store.Update(c.t.Context(), object))
+}
+
+// PutIfAbsent creates an object, unless there is one of its name.
+func (c *Cluster) PutIfAbsent(object client.Object) {
+	c.t.Helper()
+	if c.store.Get(c.t.Context(), client.ObjectKeyFromObject(object), object.DeepCopyObject().(client.Object)) != nil {
+		c.Put(object)
+	}
 }
 
 // PutStatus replaces an object's status.
@@ -145,4 +155,15 @@ func (c *Cluster) Warnings(name string) string {
 		}
 	}
 	return lines.String()
+}
+
+// Dump is all in which a hook can give a verdict, as text.
+func (c *Cluster) Dump() string {
+	c.t.Helper()
+	var text strings.Builder
+	for _, list := range []client.ObjectList{&corev1.SecretList{}, &corev1.EventList{}, &v1alpha1.ClusterAccessList{}, &v1alpha1.ClusterInvitationList{}} {
+		c.List(list)
+		require.NoError(c.t, json.NewEncoder(&text).Encode(list))
+	}
+	return text.String()
 }

@@ -3,6 +3,7 @@
 package harness
 
 import (
+	"context"
 	"encoding/json"
 	"log/slog"
 	"testing"
@@ -42,6 +43,7 @@ type Harness struct {
 	values    utils.Values
 	snapshots gohook.Snapshots
 	metrics   *metrics.MemoryMetricsCollector
+	cancel    context.CancelFunc
 }
 
 // New returns a harness with default settings and these objects.
@@ -96,8 +98,11 @@ func (h *Harness) Try() error {
 	h.metrics, h.Writes = metrics.NewCollector(h.hook.Name), nil
 
 	env := hook.Env{Platform: h.Platform, API: h.api(), Connect: h.connect, Log: slog.New(slog.NewTextHandler(h.t.Output(), nil))}
-	input := hook.Exchange{Snapshots: h.snapshots, Values: values, PatchCollector: patches, MetricsCollector: h.metrics}
-	if err := h.hook.Run(h.t.Context(), env, input); err != nil {
+	input := hook.Exchange{Given: hook.SettingsIn(values, h.Platform), Snapshots: h.snapshots, Values: values, PatchCollector: patches, MetricsCollector: h.metrics}
+	ctx, cancel := context.WithCancel(h.t.Context())
+	defer cancel()
+	h.cancel = cancel
+	if err := h.hook.Run(ctx, env, input); err != nil {
 		return err
 	}
 
@@ -105,6 +110,9 @@ func (h *Harness) Try() error {
 	h.values, _, err = utils.ApplyValuesPatch(h.values, utils.ValuesPatch{Operations: values.GetPatches()}, utils.Strict)
 	return err
 }
+
+// Shutdown cancels the run that is under way. Its operations are still applied, as the hosts do.
+func (h *Harness) Shutdown() { h.cancel() }
 
 // Settle runs the hook for as long as its own writes would wake it, which must come to an end.
 func (h *Harness) Settle() *Harness {

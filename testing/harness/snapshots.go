@@ -2,14 +2,13 @@ package harness
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	gohook "github.com/flant/addon-operator/pkg/module_manager/go_hook"
-	"github.com/itchyny/gojq"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,7 +22,16 @@ import (
 )
 
 func (c *Cluster) snapshot(h hook.Hook, on platform.Platform) gohook.Snapshots {
-	snapshots := gohook.Snapshots{}
+	return c.filterAll(h, on, func(hook.Spec, *unstructured.Unstructured) {})
+}
+
+// Selected visits each object that a hook's bindings select.
+func (h *Harness) Selected(by hook.Hook, visit func(hook.Spec, *unstructured.Unstructured)) {
+	h.filterAll(by, h.Platform, visit)
+}
+
+func (c *Cluster) filterAll(h hook.Hook, on platform.Platform, visit func(hook.Spec, *unstructured.Unstructured)) gohook.Snapshots {
+	snapshots, specs := gohook.Snapshots{}, h.Watches(on)
 	for i, binding := range h.Config(on).Kubernetes {
 		// Optional bindings come after the CRDs that decide their kinds.
 		if kind, isOptional := h.Optional(snapshots)[binding.Name]; isOptional {
@@ -39,12 +47,9 @@ func (c *Cluster) snapshot(h hook.Hook, on platform.Platform) gohook.Snapshots {
 			if !c.selects(binding, &object) {
 				continue
 			}
-			result, err := binding.FilterFunc(&object)
-			require.NoError(c.t, err)
-			projected, err := binding.FilterFunc(Project(c.t, h.Watches(on)[i], &object))
-			require.NoError(c.t, err)
-			require.Equal(c.t, result, projected, "binding %s reads more than its Reads says", binding.Name)
-			if result != nil {
+			visit(specs[i], &object)
+			checkReads(c.t, specs[i], &object)
+			if result, _ := Filter(c.t, specs[i], &object); result != nil {
 				// Twice, as when addon-operator folds two events into one run.
 				snapshots[binding.Name] = append(snapshots[binding.Name], &gohook.Wrapped{Wrapped: result}, &gohook.Wrapped{Wrapped: result})
 			}
@@ -98,23 +103,37 @@ func list(ctx context.Context, store client.WithWatch, into client.ObjectList, o
 	return errors.Join(err, meta.SetList(into, items))
 }
 
-var projections sync.Map
+// Filter does with an object what both hosts do: it projects it, filters that, and encodes the result.
+func Filter(t *testing.T, spec hook.Spec, object *unstructured.Unstructured) (result gohook.FilterResult, encoded string) {
+	t.Helper()
+	return filter(t, spec, Project(t, spec, object))
+}
 
-// Project applies a binding's jq projection, as addon-operator does for an executable hook.
+func filter(t *testing.T, spec hook.Spec, object *unstructured.Unstructured) (gohook.FilterResult, string) {
+	t.Helper()
+	result, err := spec.Filter(object)
+	require.NoError(t, err)
+	encoded, err := json.Marshal(result)
+	require.NoError(t, err, "binding %s would stop addon-operator", spec.Name)
+	return result, string(encoded)
+}
+
+// checkReads fails a test in which a filter makes something else of a whole object than of its projection.
+func checkReads(t *testing.T, spec hook.Spec, object *unstructured.Unstructured) {
+	t.Helper()
+	spec.Projection.Limit = 0
+	_, ofProjection := Filter(t, spec, object)
+	_, ofWhole := filter(t, spec, object)
+	// What does not encode shows only its version, which the projection may lack.
+	if !strings.Contains(ofWhole, "not encodable") {
+		require.Equal(t, ofWhole, ofProjection, "binding %s reads more than its Reads says", spec.Name)
+	}
+}
+
+// Project applies a binding's projection.
 func Project(t *testing.T, spec hook.Spec, object *unstructured.Unstructured) *unstructured.Unstructured {
 	t.Helper()
-	code, compiled := projections.Load(spec.Reads)
-	if !compiled {
-		query, err := gojq.Parse(spec.Projection())
-		require.NoError(t, err)
-		code, err = gojq.Compile(query)
-		require.NoError(t, err)
-		projections.Store(spec.Reads, code)
-	}
-	result, _ := code.(*gojq.Code).Run(object.DeepCopy().Object).Next()
-	encoded, err := gojq.Marshal(result)
+	projected, err := spec.Projection.Compile().Object(object.DeepCopy())
 	require.NoError(t, err)
-	projected := &unstructured.Unstructured{}
-	require.NoError(t, projected.UnmarshalJSON(encoded))
 	return projected
 }
