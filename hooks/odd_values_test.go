@@ -156,7 +156,7 @@ func TestNoOddAnnotationMakesASourceDeaf(t *testing.T) {
 
 func TestARevokeAnnotationPastItsLimitLeavesNoToken(t *testing.T) {
 	forEachSubject(t, func(t *testing.T, s subject) {
-		for length, served := range map[int]bool{2048: true, 2049: false} {
+		for length, served := range map[int]bool{1024: true, 1025: false} {
 			h, first := s.served(t)
 			h.Apply(s.source("latchkey.dev/revoke: " + strings.Repeat("x", length)))
 			require.False(t, s.works(h.Settle(), token(first)))

@@ -120,13 +120,16 @@ func TestRevocationsThatKeepFailingAreFewInARunAndAllAlert(t *testing.T) {
 	h.Run()
 	require.Len(t, h.Run().Gauge("latchkey_credential_problem"), 40)
 	require.Equal(t, 40+16, attempts)
+
+	h.Refuse = nil
+	require.Empty(t, h.Run().Gauge("latchkey_credential_problem"), "an Event alone, which a tenant can forge, raises no alert")
 }
 
 func TestConsentPastItsLimitIsRefused(t *testing.T) {
-	for length, served := range map[int]bool{16 << 10: true, 16<<10 + 1: false} {
+	for length, served := range map[int]bool{4 << 10: true, 4<<10 + 1: false} {
 		h := mesh(t, workloadGroupYAML("vm", "app", ""), consenting("app", "vm,"+strings.Repeat("x", length-3))).Run()
 		require.Equal(t, served, vmToken(h) != nil)
-		require.Equal(t, !served, strings.Contains(h.Warnings("vm"), "is over 16 KiB"))
+		require.Equal(t, !served, strings.Contains(h.Warnings("vm"), "is over 4 KiB"))
 	}
 }
 

@@ -99,8 +99,9 @@ func (s *session) applyChanges(given inventory.Given, changes []schema.Mapping) 
 			return nil, settings.Settings{}, fmt.Errorf("the stored settings are %w: correct them with kubectl edit", err)
 		}
 		s.progress("The stored settings cannot be read, so this changes the last good ones.")
-		if section, err = schema.Read([]byte(given.Kept.Good)); err != nil {
-			return nil, settings.Settings{}, err
+		text, writeErr := schema.Written(given.Kept)
+		if section, err = schema.Read(text); cmp.Or(writeErr, err) != nil {
+			return nil, settings.Settings{}, cmp.Or(writeErr, err)
 		}
 	}
 	for _, change := range changes {

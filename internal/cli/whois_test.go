@@ -57,7 +57,8 @@ func TestATokenOfAnotherFormIsKnownByTheWordsBeforeIt(t *testing.T) {
 
 func TestWhatIsNoTokenIsRefusedAndNotQuoted(t *testing.T) {
 	for input, want := range map[string]string{
-		"":       "found no token",
+		"": "found no token",
+		"https://kubernetes.sixteenletterss1.example": "found no token",
 		"SECRET": "found no token",
 		strings.Replace(withUser, "%s", "tokenFile: /SECRET", 1): "found no token",
 		strings.Repeat("eyJ SECRET ", 2001):                      "too much of the text",

@@ -2,11 +2,9 @@ package credential
 
 import (
 	"context"
-	"errors"
 
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/reason"
-	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
 // revoke replaces the record, to which the tokens are bound or in which they are listed.
@@ -41,59 +39,4 @@ func (c *credential) destroy(ctx context.Context) error {
 	}
 	c.stored = nil
 	return nil
-}
-
-// retire revokes and removes a credential that its source no longer asks for.
-func (r *Run) retire(ctx context.Context, id record.ID) *reason.Problem {
-	c := &credential{Run: r, req: Request{ID: id}}
-	err := c.retire(ctx)
-	if err == nil || kube.Stale(err) {
-		return nil
-	}
-	problem := reason.RevokeFailed.Because("the credential in Secret %s could not be removed, and will be tried again: %v", id.Secret, err)
-	r.Events.Stand(ctx, id.Source.Reference(), problem)
-	return problem
-}
-
-func (c *credential) retire(ctx context.Context) error {
-	if wanted, err := c.Wanted(ctx, c.req.ID); err != nil || wanted {
-		return err
-	}
-	if err := c.load(ctx); err != nil {
-		return err
-	}
-	// The Secret goes first, because only the record leads back to it.
-	var leftOver error
-	if c.ours() && c.awaitsSource(c.rec, Sight(c.published)) {
-		return c.revokeAndKeep(ctx)
-	}
-	if c.ours() {
-		leftOver = kube.Delete(ctx, c.API, c.published)
-	}
-	if c.stored == nil || (leftOver != nil && !c.rec.State.Live) {
-		return leftOver
-	}
-	if err := c.revoke(ctx, reason.SourceRemoved); err != nil {
-		return errors.Join(err, leftOver)
-	}
-	if leftOver != nil {
-		return errors.Join(leftOver, c.save(ctx))
-	}
-	return nil
-}
-
-// awaitsSource reports whether a Secret has just been restored, which gave it another UID than its record has.
-// Deleting it can do harm that its source would not undo, as it does to Argo CD's Applications.
-func (r *Run) awaitsSource(rec record.Record, published Sighting) bool {
-	return !r.Final && rec.Published.UID != "" && rec.Published.UID != published.UID && record.JustArrived(published.CreatedAt, r.Now)
-}
-
-func (c *credential) revokeAndKeep(ctx context.Context) error {
-	if !c.rec.State.Live {
-		return nil
-	}
-	if err := c.revoke(ctx, reason.SourceReplaced); err != nil {
-		return err
-	}
-	return c.save(ctx)
 }

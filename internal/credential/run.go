@@ -98,7 +98,7 @@ func (r *Run) Reconcile(ctx context.Context, requests []Request, extra ...batch.
 				}
 			}
 			if needed {
-				jobs = append(jobs, batch.Job{Priority: priority, Tenant: req.Source.Namespace, Do: func(ctx context.Context) {
+				jobs = append(jobs, batch.Job{Priority: priority, Tenant: req.Tenant(), Do: func(ctx context.Context) {
 					// Capturing req would put every request on the heap, on every tick.
 					if status, known := r.serve(ctx, requests[i]); known {
 						statuses[i] = status
@@ -107,32 +107,9 @@ func (r *Run) Reconcile(ctx context.Context, requests []Request, extra ...batch.
 			}
 		}
 	}
-	retirements, unasked := r.retirements(asked)
-	batch.Run(ctx, append(jobs, retirements...))
-	for _, status := range unasked {
-		if status.Problem != nil {
-			statuses = append(statuses, *status)
-		}
-	}
-	return statuses
-}
-
-// retirements returns a job for each record that is not asked for, and the status that it sets.
-func (r *Run) retirements(asked map[record.Place]bool) (jobs []batch.Job, statuses []*Status) {
-	for place, rec := range r.Records {
-		if asked[place] || (!rec.State.Live && r.awaitsSource(rec.Record, r.Published[rec.Secret])) {
-			continue
-		}
-		status, priority := &Status{ID: rec.ID}, batch.Revocation
-		if failing := r.Events.Standing.Find(rec.Source.Reference(), reason.RevokeFailed); failing != nil {
-			status.Problem, priority = &failing.Problem, batch.Retry
-		}
-		statuses = append(statuses, status)
-		jobs = append(jobs, batch.Job{Priority: priority, Tenant: rec.Source.Namespace, Do: func(ctx context.Context) {
-			status.Problem = r.retire(ctx, rec.ID)
-		}})
-	}
-	return jobs, statuses
+	orphans := r.orphans(asked)
+	batch.Run(ctx, append(jobs, orphans.jobs(r)...))
+	return append(statuses, orphans.stuck()...)
 }
 
 // triage decides from the snapshots alone whether a credential needs a look, and how soon.

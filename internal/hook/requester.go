@@ -29,7 +29,7 @@ type Requester struct {
 }
 
 // RequesterLimit is the Limit of every binding to a source.
-const RequesterLimit = 2 << 10
+const RequesterLimit = 1 << 10
 
 // RequesterReads is what RequesterOf reads, and more.
 func RequesterReads(more ...string) Reads {

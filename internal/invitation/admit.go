@@ -35,9 +35,9 @@ func clientID(object *unstructured.Unstructured) string {
 	return id
 }
 
-// claims reads all of the namespace's registrations, oldest first. It reads them live,
+// claims reads registrations in the namespace, oldest first. It reads them live,
 // because the name of an answer takes a secret that no snapshot may hold.
-func (i Invitation) claims(ctx context.Context, api kube.API) (claims []claim, err error) {
+func (i Invitation) claims(ctx context.Context, api kube.API, labels client.MatchingLabels) (claims []claim, err error) {
 	err = api.Each(ctx, i.fleet.Kind, func(object *unstructured.Unstructured) error {
 		id := clientID(object)
 		random, _, _ := unstructured.NestedString(object.Object, "spec", "clientRandom")
@@ -46,25 +46,31 @@ func (i Invitation) claims(ctx context.Context, api kube.API) (claims []claim, e
 			cluster: naming.Digest(id), shown: fmt.Sprintf("%.253q", id), answer: fmt.Sprintf("c-%x", sha256.Sum256([]byte(id+random)))[:63],
 		})
 		return nil
-	}, client.InNamespace(i.Source.Namespace))
+	}, client.InNamespace(i.Source.Namespace), labels)
 	slices.SortFunc(claims, func(a, b claim) int { return cmp.Or(a.createdAt.Compare(b.createdAt), cmp.Compare(a.name, b.name)) })
 	return claims, err
 }
 
 // registered returns a test of whether Fleet knew a claim's cluster before that claim was made. Fleet makes
 // a Cluster for each new ID at once, and deletes an ID's earlier registrations, so it takes both to tell.
-func (i Invitation) registered(ctx context.Context, api kube.API, others []claim) (func(claim) bool, error) {
+func (i Invitation) registered(ctx context.Context, api kube.API) (func(claim) bool, error) {
+	claims, err := i.claims(ctx, api, nil)
+	if err != nil {
+		return nil, err
+	}
 	since := map[string]time.Time{}
 	note := func(cluster string, moment time.Time) {
 		if known, found := since[cluster]; !found || moment.Before(known) {
 			since[cluster] = moment
 		}
 	}
-	for _, other := range others {
-		// Times have only seconds, and a tie goes against the invitation.
-		note(other.cluster, other.createdAt.Add(-time.Second))
+	for _, other := range claims {
+		if other.tokenName != tokenName(i.Source) || other.createdAt.Before(i.Terms.CreatedAt) {
+			// Times have only seconds, and a tie goes against the invitation.
+			note(other.cluster, other.createdAt.Add(-time.Second))
+		}
 	}
-	err := api.Each(ctx, kube.FleetCluster.WithVersion(kube.FleetCluster.Versions[0]), func(object *unstructured.Unstructured) error {
+	err = api.Each(ctx, kube.FleetCluster.WithVersion(kube.FleetCluster.Versions[0]), func(object *unstructured.Unstructured) error {
 		note(naming.Digest(clientID(object)), object.GetCreationTimestamp().UTC())
 		return nil
 	}, client.InNamespace(i.Source.Namespace))
@@ -76,14 +82,24 @@ func (i Invitation) registered(ctx context.Context, api kube.API, others []claim
 
 // answers admits what clusters it may, notes them in the ledger, and names the Secrets in which Fleet answers them.
 func (i Invitation) answers(ctx context.Context, run *credential.Run, ledger *record.Ledger) (names []string, err error) {
-	own, others, err := i.splitClaims(ctx, run.API)
+	// A ledger of format 1 may have no list, and its invitation then keeps all the clusters that came.
+	unlisted := ledger.Guests.Invitation == "" && ledger.Source.UID == i.Source.UID
+	if !unlisted && ledger.Guests.Invitation != i.Source.UID {
+		ledger.Guests = record.Guests{Invitation: i.Source.UID}
+	}
+	own, err := i.ownClaims(ctx, run.API)
 	if err != nil {
 		return nil, err
 	}
-	admitted := i.remembered(*ledger, own)
+	admitted := sets.New(ledger.Guests.Clusters...)
+	for _, c := range own {
+		if unlisted {
+			admitted.Insert(c.cluster)
+		}
+	}
 	newcomers := slices.DeleteFunc(slices.Clone(own), func(c claim) bool { return admitted.Has(c.cluster) })
 	if i.Admitted != "" && len(newcomers) > 0 {
-		registered, err := i.registered(ctx, run.API, others)
+		registered, err := i.registered(ctx, run.API)
 		if err != nil {
 			return nil, err
 		}
@@ -100,34 +116,14 @@ func (i Invitation) answers(ctx context.Context, run *credential.Run, ledger *re
 	return slices.Compact(slices.Sorted(slices.Values(names))), nil
 }
 
-func (i Invitation) splitClaims(ctx context.Context, api kube.API) (own, others []claim, err error) {
+func (i Invitation) ownClaims(ctx context.Context, api kube.API) ([]claim, error) {
 	if len(i.guests) == 0 {
-		return nil, nil, nil
+		return nil, nil
 	}
-	claims, err := i.claims(ctx, api)
-	for _, c := range claims {
-		switch {
-		case c.tokenName != tokenName(i.Source) || c.createdAt.Before(i.Terms.CreatedAt):
-			others = append(others, c)
-		case slices.ContainsFunc(i.guests, func(guest Guest) bool { return guest.Name == c.name }):
-			own = append(own, c)
-		}
-	}
-	return own, others, err
-}
-
-// remembered is the clusters that the invitation has. A ledger of format 1 may have no list, and then it has all that came.
-func (i Invitation) remembered(ledger record.Ledger, own []claim) sets.Set[string] {
-	clusters := sets.New[string]()
-	switch {
-	case ledger.Guests.Invitation == i.Source.UID:
-		clusters.Insert(ledger.Guests.Clusters...)
-	case ledger.Guests.Invitation == "" && ledger.Source.UID == i.Source.UID:
-		for _, c := range own {
-			clusters.Insert(c.cluster)
-		}
-	}
-	return clusters
+	claims, err := i.claims(ctx, api, client.MatchingLabels{LabelTokenName: tokenName(i.Source)})
+	return slices.DeleteFunc(claims, func(c claim) bool {
+		return !slices.ContainsFunc(i.guests, func(guest Guest) bool { return guest.Name == c.name })
+	}), err
 }
 
 // admit adds to the admitted clusters, first come first served, and returns the first refusal of each kind.

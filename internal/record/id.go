@@ -48,6 +48,14 @@ func (id ID) Home(moduleNamespace string) string {
 	return moduleNamespace
 }
 
+// Tenant is whose turn the work on this credential takes: its source's namespace, or its remote target.
+func (id ID) Tenant() string {
+	if id.Capability == v1alpha1.CapabilityRemote {
+		return id.Source.String()
+	}
+	return id.Source.Namespace
+}
+
 // RecordPlace is where this credential's record is.
 func (id ID) RecordPlace(moduleNamespace string) Place {
 	return Place{Namespace: id.Home(moduleNamespace), Name: id.RecordName()}

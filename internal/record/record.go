@@ -25,8 +25,8 @@ const (
 	// AnnotationState holds the record, so that no filter has to read a Secret's data
 	// and marking the Secret immutable cannot freeze it.
 	AnnotationState = "latchkey.dev/state"
-	// MaxWorkloadState is several times the state of any workload's record that Latchkey writes.
-	MaxWorkloadState = 16 << 10
+	// MaxWorkloadState is more than a workload's record has with the longest names and messages.
+	MaxWorkloadState = 6 << 10
 
 	formatVersion = 1
 )

@@ -8,6 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/latchkey-dev/latchkey/internal/reason"
 )
 
 // These are format 1, with every field. Each later release has to read them whole.
@@ -80,6 +83,20 @@ func TestWhatATenantCanForgeIsBelievedOnlyAsItsOwnGroupsRecord(t *testing.T) {
 	odd.Annotations[AnnotationState] = strings.Replace(odd.Annotations[AnnotationState], "00:00:00Z", "00:00:00+24:00", 1)
 	require.False(t, believed(opaque))
 	require.False(t, believed(odd))
+}
+
+func TestTheLongestRecordOfAWorkloadIsBelieved(t *testing.T) {
+	rec, _ := Believed(stored("latchkey-record-worker-bc091cb40d1f3a42", storedRecord), Type, "latchkey")
+	long := func(length int) string { return strings.Repeat("x", length) }
+	rec.ID = Workload(Source{APIVersion: "networking.istio.io/v1alpha3", Kind: "WorkloadGroup", Namespace: long(63), Name: long(253), UID: types.UID(long(36))})
+	rec.Problem = reason.IssueFailed.Because("%s", strings.Repeat(`a "b" `, 1000))
+	rec.State.Failure.Problem, rec.State.Rotate, rec.State.Revoke = rec.Problem, long(64), long(64)
+	// This stands for the lists of keys, and the digests.
+	rec.Published.Labels = []string{long(800)}
+	object := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: long(63)}}
+	require.NoError(t, rec.Encode(object))
+	_, believed := Believed(object, Type, "latchkey")
+	require.True(t, believed)
 }
 
 func FuzzARecordIsBelievedOnlyAtItsOwnName(f *testing.F) {

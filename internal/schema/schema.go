@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"reflect"
 
 	"github.com/flant/addon-operator/pkg/utils"
 	"github.com/flant/addon-operator/pkg/values/validation"
+	"sigs.k8s.io/yaml"
 
 	"github.com/latchkey-dev/latchkey"
 	"github.com/latchkey-dev/latchkey/internal/platform"
@@ -59,6 +61,29 @@ func Check(settingsYAML []byte, on platform.Platform) settings.Settings {
 		return settings.Invalid(err)
 	}
 	return parsed
+}
+
+// Written returns kept settings as a user would have written them, without what is a default anyway.
+func Written(kept settings.Kept) ([]byte, error) {
+	section, err := decode([]byte(kept.Good))
+	defaults, defaultsErr := Values(nil)
+	if err := cmp.Or(err, defaultsErr); err != nil {
+		return nil, err
+	}
+	subtract(section, defaults[settings.Module].(Mapping))
+	return yaml.Marshal(section)
+}
+
+func subtract(section, defaults Mapping) {
+	for key, value := range section {
+		inner, isMapping := value.(Mapping)
+		if innerDefaults, both := defaults[key].(Mapping); both && isMapping {
+			subtract(inner, innerDefaults)
+		}
+		if (isMapping && len(inner) == 0) || reflect.DeepEqual(value, defaults[key]) {
+			delete(section, key)
+		}
+	}
 }
 
 // InForce is the given settings, or else the last good ones. With neither, it is what can be used of those given.

@@ -117,6 +117,9 @@ func TestKeptSettingsComeBackWhole(t *testing.T) {
 	good := Check([]byte("{maxTTL: 30d, nodeTokens: {enabled: false, readers: {a.b: [{kind: User, name: c}]}}}"), standalone)
 	kept := settings.Kept{}.After(good).After(Check([]byte("{"), standalone))
 	require.Equal(t, good, InForce(settings.Invalid(errors.New("a mistake")), kept, standalone))
+	written, err := Written(kept)
+	require.NoError(t, err)
+	require.YAMLEq(t, "{maxTTL: 30d, nodeTokens: {enabled: false, readers: {a.b: [{kind: User, name: c}]}}}", string(written))
 }
 
 func TestAssignmentsMerge(t *testing.T) {

@@ -55,7 +55,7 @@ func (h *hosted) run(ctx context.Context, input *gohook.HookInput) error {
 		Given: h.given(), Snapshots: input.Snapshots, Values: input.Values, PatchCollector: input.PatchCollector, MetricsCollector: input.MetricsCollector,
 	})
 	h.outcome.Store(&err)
-	if errors.Is(err, hook.ErrWaiting) || errors.Is(err, context.Canceled) {
+	if errors.Is(err, hook.ErrWaiting) {
 		return nil
 	} else if err != nil {
 		h.env.Log.Error("the run failed, and will be repeated", "hook", h.Name, "error", err)

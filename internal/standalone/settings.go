@@ -67,10 +67,12 @@ func (s *settingsSource) LoadConfig(ctx context.Context, _ ...string) (*config.K
 	}
 	kept, found := settings.KeptIn(stored), s.object(nil)
 	_, err = controllerutil.CreateOrUpdate(ctx, s.env.API, found, func() error {
-		if found.UID == "" && stored != nil {
-			found.Data = map[string]string{hook.Module: kept.Good, schema.KeyEnabled: strconv.FormatBool(!kept.Off)}
+		if found.UID != "" || stored == nil {
+			return nil
 		}
-		return nil
+		text, err := schema.Written(kept)
+		found.Data = map[string]string{hook.Module: string(text), schema.KeyEnabled: strconv.FormatBool(!kept.Off)}
+		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read the settings: %w", err)

@@ -1,6 +1,7 @@
 package standalone
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/json"
@@ -9,7 +10,6 @@ import (
 	"net/http"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
@@ -55,11 +55,10 @@ func (t trimmer) RoundTrip(request *http.Request) (*http.Response, error) {
 		response.Body = &trimmedWatch{Closer: response.Body, events: strictjson.NewDecoderCaseSensitivePreserveInts(response.Body), kind: kept.kind, project: kept.Compile()}
 		return response, nil
 	}
-	trimmed, err := kept.list(response.Body)
-	if err := cmp.Or(err, response.Body.Close()); err != nil {
-		return nil, err
-	}
-	response.Body = io.NopCloser(bytes.NewReader(trimmed))
+	whole := response.Body
+	reader, writer := io.Pipe()
+	go func() { writer.CloseWithError(cmp.Or(kept.copyList(writer, whole), whole.Close())) }()
+	response.Body = reader
 	return response, nil
 }
 
@@ -74,22 +73,22 @@ func (t trim) accept(watching bool) string {
 	}
 }
 
-func (t trim) list(body io.Reader) (_ []byte, err error) {
-	trimmed := struct {
-		metav1.TypeMeta `json:",inline"`
-		Metadata        metav1.ListMeta   `json:"metadata"`
-		Items           []json.RawMessage `json:"items"`
-	}{TypeMeta: metav1.TypeMeta{APIVersion: t.kind.GroupVersion().String(), Kind: t.kind.Kind + "List"}, Items: []json.RawMessage{}}
-	project := t.Compile()
-	trimmed.Metadata, err = kube.DecodeList(body, t.kind, func(object *unstructured.Unstructured) error {
+func (t trim) copyList(to io.Writer, from io.Reader) error {
+	// The buffer remembers a failed write until it is flushed.
+	out, project, separator := bufio.NewWriter(to), t.Compile(), ""
+	fmt.Fprintf(out, `{"apiVersion":%q,"kind":"%sList","items":[`, t.kind.GroupVersion(), t.kind.Kind)
+	list, err := kube.DecodeList(from, t.kind, func(object *unstructured.Unstructured) error {
 		item, err := project(object)
-		trimmed.Items = append(trimmed.Items, item)
+		fmt.Fprintf(out, "%s%s", separator, item)
+		separator = ","
 		return err
 	})
-	if err != nil {
-		return nil, err
+	metadata, encodeErr := json.Marshal(list)
+	if err := cmp.Or(err, encodeErr); err != nil {
+		return err
 	}
-	return json.Marshal(trimmed)
+	fmt.Fprintf(out, `],"metadata":%s}`, metadata)
+	return out.Flush()
 }
 
 // trimmedWatch is the body of a watch.

@@ -35,7 +35,8 @@ var signatureSizes = map[jose.SignatureAlgorithm][]int{jose.RS256: {342, 512, 68
 var Algorithms = []jose.SignatureAlgorithm{jose.RS256, jose.ES256, jose.ES384, jose.ES512}
 
 var (
-	bootstrap = regexp.MustCompile(`[a-z0-9]{6}\.[a-z0-9]{16}\b`)
+	// A log may have an escaped character just before it.
+	bootstrap = regexp.MustCompile(`(?:\b|\\[nrt]|%[[:xdigit:]]{2})([a-z0-9]{6}\.[a-z0-9]{16})\b`)
 	// A terminal or a mail program may have wrapped a token anywhere.
 	web           = regexp.MustCompile(`^([\w\s-]+\.[\w\s-]+\.)([\w\s-]*)`)
 	base64Word    = regexp.MustCompile(`[A-Za-z0-9+/]{24,}`)
@@ -51,7 +52,8 @@ type Found struct {
 
 // IsBootstrap reports whether a token has the form of a bootstrap token.
 func IsBootstrap(token secret.Value) bool {
-	return token.Reveal() != "" && bootstrap.FindString(token.Reveal()) == token.Reveal()
+	match := bootstrap.FindStringSubmatch(token.Reveal())
+	return match != nil && match[1] == token.Reveal()
 }
 
 // Scan returns each bootstrap token and JSON Web Token in a text once, whether it is plain or in base64.
@@ -71,9 +73,9 @@ type scanner struct {
 }
 
 func (s *scanner) scan(text string, depth int) {
-	for _, token := range bootstrap.FindAllString(text, -1) {
+	for _, match := range bootstrap.FindAllStringSubmatch(text, -1) {
 		s.starts++
-		s.add(token, "", false)
+		s.add(match[1], "", false)
 	}
 	for rest := text; s.starts <= maxStarts; rest = rest[len(webStart):] {
 		start := strings.Index(rest, webStart)

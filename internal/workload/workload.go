@@ -18,7 +18,7 @@ import (
 // These bound what one tenant's objects cost every run.
 const (
 	MaxRootCert  = 64 << 10
-	MaxConsent   = 16 << 10
+	MaxConsent   = 4 << 10
 	maxAudiences = 16
 	// maxQuoted is the most names that a refusal repeats in its command.
 	maxQuoted = 20

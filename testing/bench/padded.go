@@ -49,11 +49,12 @@ func padded(what string, kib int, object func(i int) client.Object) func(*bench)
 	}
 }
 
+// paddedSecret has as long a state as is kept.
 func paddedSecret(i int) client.Object {
 	return &corev1.Secret{
-		Type: record.Type, Data: map[string][]byte{"padding": []byte(strings.Repeat("x", 750<<10))},
+		Type: record.Type, Data: map[string][]byte{"padding": []byte(strings.Repeat("x", 1000<<10))},
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: "padded", Name: name(i), Annotations: map[string]string{record.AnnotationState: annotationPadding},
+			Namespace: "padded", Name: name(i), Annotations: map[string]string{record.AnnotationState: annotationPadding[:record.MaxWorkloadState]},
 			Labels: map[string]string{v1alpha1.LabelRecord: "workload", v1alpha1.LabelCredential: "workload"},
 		},
 	}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -161,7 +160,9 @@ func (w *world) finish() {
 	require.Empty(w.t, w.checker.take())
 	require.Zero(w.t, w.checker.revived(w.ctx))
 	require.Empty(w.t, w.searchForLeaks())
-	require.Empty(w.t, w.races())
+	log, err := os.ReadFile(w.latchkey.Log)
+	require.NoError(w.t, err)
+	require.Empty(w.t, races(string(log)))
 	w.t.Logf("%d tokens were held, and tried %d times", len(w.checker.tokens), w.checker.uses)
 }
 
@@ -169,13 +170,4 @@ func (w *world) searchForLeaks() []string {
 	places, err := leak.Places(w.ctx, w.Plane, w.latchkey)
 	require.NoError(w.t, err)
 	return w.leaks.Search(places)
-}
-
-var raceReport = regexp.MustCompile(`(?s)WARNING: DATA RACE.*?==================`)
-
-// races are what the race detector has reported, if the program was built with it.
-func (w *world) races() []string {
-	log, err := os.ReadFile(w.latchkey.Log)
-	require.NoError(w.t, err)
-	return raceReport.FindAllString(string(log), -1)
 }
