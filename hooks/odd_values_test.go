@@ -17,6 +17,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey/internal/hook"
 	"github.com/latchkey-dev/latchkey/internal/platform"
+	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/testing/harness"
 )
 
@@ -64,7 +65,8 @@ func specimens(t *testing.T) (all []specimen) {
 	enter(brokered, "regCode", "one")
 	managed, _ := managing(t)
 	for _, h := range []*harness.Harness{
-		deckhouseAccesses(t).Use(Admission), requested, brokered, managed, installed(t), deckhouseNodes(t, workerScript(theirToken)), deckhouseAccesses(t, ci("")), deckhouseFleet(t, edge("")),
+		deckhouseAccesses(t).Use(Admission), requested, brokered, managed, installed(t),
+		deckhouseNodes(t, workerScript(theirToken)), deckhouseAccesses(t, ci("")), deckhouseFleet(t, edge("")),
 		mesh(t, vm(every), "{apiVersion: v1, kind: ConfigMap, metadata: {name: istio-ca-root-cert, namespace: apps}, data: {root-cert.pem: PEM}}"),
 		accesses(t, accessYAML("ci", every, editApps, `outputs: [{namespace: ci, name: a}], expiresAt: "2031-01-01T00:00:00Z"`)),
 		fleet(t, edge(every), claim("a", "edge", "a")), installed(t).Settings("maxTTL: 5m"),
@@ -152,6 +154,16 @@ func TestNoOddAnnotationMakesASourceDeaf(t *testing.T) {
 			require.False(t, s.works(h.Settle(), token(first)), "%.40q", odd)
 		}
 	})
+}
+
+func TestAnOddRecordOfASourcePastALimitIsStillRevoked(t *testing.T) {
+	h := mesh(t, vm("")).Run()
+	first, stored := token(vmToken(h)), h.Secrets(record.Type)[0]
+	stored.Annotations[record.AnnotationState] = strings.ReplaceAll(stored.Annotations[record.AnnotationState], `Z"`, `+24:00"`)
+	h.Put(&stored)
+	h.Apply(vm("latchkey.dev/suspend: 'true'"),
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: istio-ca-root-cert, namespace: apps}, data: {root-cert.pem: "+strings.Repeat("x", 65<<10)+"}}")
+	require.False(t, joinsMesh(h.Run(), first))
 }
 
 func TestARevokeAnnotationPastItsLimitLeavesNoToken(t *testing.T) {

@@ -15,7 +15,9 @@ func forgetSettings(h *harness.Harness) {
 	h.Remove("{apiVersion: v1, kind: ConfigMap, metadata: {name: latchkey-settings, namespace: " + h.Platform.Namespace + "}}")
 }
 
-var mistakes = []string{"nodeTokens: {tll: 2h}", "cluster: {caBundle: nonsense}", "maxTTL: 5m", "clusterAccess: {ttl: 1m}", "nodeTokens: {readers: {a: [{kind: Robot}]}}"}
+var mistakes = []string{
+	"nodeTokens: {tll: 2h}", "cluster: {caBundle: nonsense}", "maxTTL: 5m", "clusterAccess: {ttl: 1m}", "nodeTokens: {readers: {a: [{kind: Robot}]}}",
+}
 
 func TestAMistakeInTheSettingsStopsNoRenewalAndRevokesNothing(t *testing.T) {
 	for _, mistake := range mistakes {

@@ -26,8 +26,9 @@ func (s *session) audit() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "List the long-lived credentials that Latchkey does not manage, and what would replace them",
-		Long:  "List the long-lived credentials that Latchkey does not manage, and what would replace them.\n\nIt covers the whole cluster, or with -n the Secrets of one namespace.",
-		Args:  cobra.NoArgs,
+		Long: "List the long-lived credentials that Latchkey does not manage, and what would replace them.\n\n" +
+			"It covers the whole cluster, or with -n the Secrets of one namespace.",
+		Args: cobra.NoArgs,
 		RunE: s.run(func(ctx context.Context, _ []string) error {
 			namespace := ""
 			if s.explicit {

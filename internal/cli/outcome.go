@@ -125,6 +125,9 @@ func poll(ctx context.Context, condition wait.ConditionWithContextFunc) error {
 	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, condition)
 }
 
+// unexplained are the states that give no other reason for a wait than that Latchkey has not acted.
+var unexplained = []reason.Reason{inventory.Ready, inventory.Overdue, reason.Expired, reason.Pending, reason.Suspended}
+
 func (s *session) awaitLatchkey(ctx context.Context, r *request, timeout time.Duration) error {
 	kind, _ := inventory.KindNamed(r.Kind)
 	err := poll(ctx, func(ctx context.Context) (bool, error) {
@@ -150,7 +153,7 @@ func (s *session) awaitLatchkey(ctx context.Context, r *request, timeout time.Du
 		return err
 	}
 	for _, item := range r.after {
-		if (!item.State.Normal() || item.State == reason.Disabled || item.State == reason.Ended) && !slices.Contains([]reason.Reason{inventory.Ready, inventory.Overdue, reason.Expired}, item.State) {
+		if !slices.Contains(unexplained, item.State) {
 			return fmt.Errorf("%s: %s", item.State, item.Message)
 		}
 	}

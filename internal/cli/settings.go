@@ -18,7 +18,13 @@ import (
 )
 
 func (s *session) settings() *cobra.Command {
-	cmd := &cobra.Command{Use: "settings", Short: "Show, change or check Latchkey's settings", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{
+		Use:   "settings",
+		Short: "Show, change or check Latchkey's settings",
+		Args:  cobra.NoArgs,
+		// Without this, a misspelt subcommand would succeed.
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	cmd.AddCommand(s.getSettings(), s.setSettings(), s.checkSettings())
 	return cmd
 }

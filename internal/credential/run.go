@@ -82,29 +82,35 @@ func (r *Run) Reconcile(ctx context.Context, requests []Request, extra ...batch.
 		statuses[i] = statusOf(req, rec, r.Now)
 
 		// A record that is damaged is not in the snapshot, and may still have tokens.
-		if _, published := r.Published[req.Secret]; !recorded && !published && req.Stop != nil && req.Stop.Reason == reason.Disabled {
+		_, published := r.Published[req.Secret]
+		neverServed := !recorded && !published
+		if neverServed && req.Stop != nil && req.Stop.Reason == reason.Disabled {
 			statuses[i].Problem = req.Stop
-		} else if !recorded && req.Hold != nil && req.Hold.Reason == reason.LimitExceeded {
+			continue
+		}
+		if neverServed && req.Hold != nil && req.Hold.Reason == reason.LimitExceeded {
 			// A limit on credentials is a limit on their records too.
 			statuses[i].Problem = req.Hold
 			jobs = append(jobs, r.Events.StandJobs(req.Source.Reference(), req.Hold)...)
-		} else if priority, needed := r.triage(req, rec, place.Name); needed {
-			statuses[i].Outdated = priority != batch.Check
-			// A record that cannot be written cannot count its failures, so an Event stands in for that.
-			if failing := r.Events.Standing.Find(req.Source.Reference(), reason.IssueFailed, reason.SecretConflict); failing != nil && priority == batch.Change {
-				if priority = batch.Retry; !recorded {
-					statuses[i].Problem = &failing.Problem
-					needed = rotation.RetryDue(place.Name, failing.Since, r.Now)
+			continue
+		}
+		priority, needed := r.triage(req, rec, place.Name)
+		statuses[i].Outdated = needed && priority != batch.Check
+		// A record that cannot be written cannot count its failures, so an Event stands in for that.
+		failing := r.Events.Standing.Find(req.Source.Reference(), reason.IssueFailed, reason.SecretConflict)
+		if failing != nil && priority == batch.Change {
+			priority = batch.Retry
+			if neverServed {
+				statuses[i].Problem, needed = &failing.Problem, rotation.RetryDue(place.Name, failing.Since, r.Now)
+			}
+		}
+		if needed {
+			jobs = append(jobs, batch.Job{Priority: priority, Tenant: req.Tenant(), Do: func(ctx context.Context) {
+				// Capturing req would put every request on the heap, on every tick.
+				if status, known := r.serve(ctx, requests[i]); known {
+					statuses[i] = status
 				}
-			}
-			if needed {
-				jobs = append(jobs, batch.Job{Priority: priority, Tenant: req.Tenant(), Do: func(ctx context.Context) {
-					// Capturing req would put every request on the heap, on every tick.
-					if status, known := r.serve(ctx, requests[i]); known {
-						statuses[i] = status
-					}
-				}})
-			}
+			}})
 		}
 	}
 	orphans := r.orphans(asked)

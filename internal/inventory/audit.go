@@ -42,7 +42,8 @@ type Finding struct {
 // With a namespace it finds only that one's Secrets, and still their accounts' bindings in all.
 func (r Reader) Audit(ctx context.Context, namespace string) ([]Finding, error) {
 	now, nowErr := r.API.Now(ctx)
-	legacy, legacyErr := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(namespace), client.MatchingFields{"type": string(corev1.SecretTypeServiceAccountToken)})
+	legacy, legacyErr := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(namespace),
+		client.MatchingFields{"type": string(corev1.SecretTypeServiceAccountToken)})
 	var tokens corev1.SecretList
 	var local rbacv1.RoleBindingList
 	var wide rbacv1.ClusterRoleBindingList

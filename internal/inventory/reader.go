@@ -50,7 +50,8 @@ func FindHome(ctx context.Context, api client.Reader, secret string) (string, er
 
 // Records lists the records in a namespace, or in all, that Latchkey would believe.
 func (r Reader) Records(ctx context.Context, namespace string) (map[record.Place]*credential.Anchor, error) {
-	secrets, err := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(namespace), client.HasLabels{v1alpha1.LabelRecord}, client.MatchingFields(record.OfType))
+	secrets, err := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(namespace),
+		client.HasLabels{v1alpha1.LabelRecord}, client.MatchingFields(record.OfType))
 	anchors := map[record.Place]*credential.Anchor{}
 	for _, stored := range secrets {
 		if rec, believed := record.Believed(&stored, record.Type, r.Home); believed {
@@ -62,7 +63,8 @@ func (r Reader) Records(ctx context.Context, namespace string) (map[record.Place
 
 // Ledgers lists the ledgers.
 func (r Reader) Ledgers(ctx context.Context) ([]record.Ledger, error) {
-	secrets, err := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(r.Home), client.HasLabels{v1alpha1.LabelAccount}, client.MatchingFields(record.OfType))
+	secrets, err := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(r.Home),
+		client.HasLabels{v1alpha1.LabelAccount}, client.MatchingFields(record.OfType))
 	var ledgers []record.Ledger
 	for _, stored := range secrets {
 		if ledger, readable := record.DecodeLedger(&stored); readable {

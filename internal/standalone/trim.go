@@ -52,7 +52,8 @@ func (t trimmer) RoundTrip(request *http.Request) (*http.Response, error) {
 	kept.Reads = slices.Concat(kept.Reads, hook.Reads{hook.Version})
 	response.ContentLength = -1
 	if watching {
-		response.Body = &trimmedWatch{Closer: response.Body, events: strictjson.NewDecoderCaseSensitivePreserveInts(response.Body), kind: kept.kind, project: kept.Compile()}
+		events := strictjson.NewDecoderCaseSensitivePreserveInts(response.Body)
+		response.Body = &trimmedWatch{Closer: response.Body, events: events, kind: kept.kind, project: kept.Compile()}
 		return response, nil
 	}
 	whole := response.Body
