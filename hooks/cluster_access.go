@@ -80,7 +80,7 @@ func filterClusterAccess(object *unstructured.Unstructured) clusterAccess {
 }
 
 func filterRole(object *unstructured.Unstructured) (record.Ref, bool) {
-	return hook.RefOf(object), true
+	return record.RefOf(object), true
 }
 
 func serveClusterAccess(ctx context.Context, in *hook.Input) error {

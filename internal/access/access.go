@@ -32,6 +32,14 @@ func Role(grant v1alpha1.Grant) record.Ref {
 	return record.Ref{Kind: account.ClusterRole, Place: record.Place{Name: string(grant.ClusterRole)}}
 }
 
+// Grant is what a binding in this namespace, or in none, grants.
+func Grant(namespace, roleKind, roleName string) v1alpha1.Grant {
+	if roleKind == account.Role {
+		return v1alpha1.Grant{Namespace: v1alpha1.NamespaceName(namespace), Role: v1alpha1.RoleName(roleName)}
+	}
+	return v1alpha1.Grant{Namespace: v1alpha1.NamespaceName(namespace), ClusterRole: v1alpha1.RoleName(roleName)}
+}
+
 // RoleNotFound is the problem of a grant whose role does not exist.
 func RoleNotFound(grant v1alpha1.Grant) *reason.Problem {
 	return reason.RoleNotFound.Because("%s not found: create it, or correct spec.grants", Role(grant))
@@ -62,10 +70,7 @@ func Account(source record.Source, namespace string) record.Place {
 
 // Names is the account.Namer of accesses to this cluster.
 func Names(seen account.Sighting, accountNamespace string) []account.Object {
-	grant := v1alpha1.Grant{Namespace: v1alpha1.NamespaceName(seen.Namespace), ClusterRole: v1alpha1.RoleName(seen.Binds.Name)}
-	if seen.Binds.Kind == account.Role {
-		grant.Role, grant.ClusterRole = grant.ClusterRole, ""
-	}
+	grant := Grant(seen.Namespace, seen.Binds.Kind, seen.Binds.Name)
 	source := record.Source{Kind: Guarded.Kind, Name: seen.Source.Name}
 	return Objects(source, Account(source, accountNamespace), []v1alpha1.Grant{grant})
 }

@@ -28,9 +28,7 @@ type Sighting struct {
 
 // Sight reads an object of one of the Kinds.
 func Sight(object *unstructured.Unstructured) Sighting {
-	seen := Sighting{Made: record.Made{
-		Ref: record.Ref{Kind: object.GetKind(), Place: record.PlaceOf(object)}, UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
-	}}
+	seen := Sighting{Made: record.Made{Ref: record.RefOf(object), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion()}}
 	seen.Source, _ = record.ParseMark(object)
 	seen.Binds.Kind, _, _ = unstructured.NestedString(object.Object, "roleRef", "kind")
 	seen.Binds.Name, _, _ = unstructured.NestedString(object.Object, "roleRef", "name")

@@ -14,14 +14,14 @@ import (
 var errUnrecorded = reason.IssueFailed.Because("the last token could not be noted in its record: see the Events for what refuses that write")
 
 func (c *credential) issue(ctx context.Context, why reason.Reason) error {
-	before, ttl := c.rec, c.req.Ask(c.Now)
+	before, ttl, output := c.rec, c.req.Ask(c.Now), c.output()
 	c.rec.State = c.rec.State.Opened(c.req.Request)
-	if c.published != nil && c.output() != rotation.Intact {
+	if c.published != nil && output != rotation.Intact {
 		// This may be a token that was published and never recorded. Counting the attempt
 		// beforehand keeps a record that cannot be written from causing a flood of them.
 		c.rec.State = c.rec.State.Failed(c.req.Request, errUnrecorded, c.Now)
 	}
-	if output := c.output(); output == rotation.Missing || output == rotation.Replaced {
+	if output == rotation.Missing || output == rotation.Replaced {
 		// After a crash, the Secret about to be written must not look like a restored one.
 		c.rec.Published.UID, c.rec.Published.Fingerprint = "", ""
 	}

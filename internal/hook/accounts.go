@@ -32,11 +32,6 @@ func (in *Input) Ledgers(capability v1alpha1.Capability) map[string]record.Ledge
 	return ledgers
 }
 
-// RefOf is an object's kind, namespace and name.
-func RefOf(object *unstructured.Unstructured) record.Ref {
-	return record.Ref{Kind: object.GetKind(), Place: record.PlaceOf(object)}
-}
-
 func made(capability v1alpha1.Capability) (bindings []Binding[account.Sighting]) {
 	for _, kind := range account.Kinds {
 		reads := Reads{Version, Annotation(v1alpha1.AnnotationSource)}

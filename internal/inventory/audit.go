@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/access"
 	"github.com/latchkey-dev/latchkey/internal/bootstrap"
 	"github.com/latchkey-dev/latchkey/internal/duration"
 	"github.com/latchkey-dev/latchkey/internal/kube"
@@ -92,10 +93,7 @@ func legacyFinding(secret metav1.ObjectMeta, bindings []rbacv1.RoleBinding) Find
 			continue
 		}
 		finding.Bindings = append(finding.Bindings, path.Join(binding.Namespace, binding.Name))
-		grant := v1alpha1.Grant{Namespace: v1alpha1.NamespaceName(binding.Namespace), ClusterRole: v1alpha1.RoleName(binding.RoleRef.Name)}
-		if binding.RoleRef.Kind == "Role" {
-			grant.Role, grant.ClusterRole = grant.ClusterRole, ""
-		}
+		grant := access.Grant(binding.Namespace, binding.RoleRef.Kind, binding.RoleRef.Name)
 		if !slices.Contains(grants, grant) {
 			grants = append(grants, grant)
 		}

@@ -84,7 +84,7 @@ func (r Reader) Identify(ctx context.Context, token secret.Value) (Origin, error
 // identifyBySecret is for a tenant, who may not read the record. A Secret in
 // their namespace is the token's if its record would have the name that the token is bound to.
 func (r Reader) identifyBySecret(ctx context.Context, origin Origin, claims satoken.Claims, forbidden error) (Origin, error) {
-	published, _ := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(r.Namespace), client.HasLabels{v1alpha1.LabelCredential})
+	published, _ := r.published(ctx, r.Namespace)
 	for _, candidate := range published {
 		source, _ := record.ParseMark(&candidate)
 		id := record.ID{Capability: v1alpha1.Capability(candidate.Labels[v1alpha1.LabelCredential]), Source: source, Secret: record.PlaceOf(&candidate)}

@@ -9,6 +9,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
@@ -59,6 +60,11 @@ func (r Reader) Records(ctx context.Context, namespace string) (map[record.Place
 		}
 	}
 	return anchors, err
+}
+
+// published lists the Secrets that are labelled as credentials, copies included.
+func (r Reader) published(ctx context.Context, namespace string) ([]metav1.PartialObjectMetadata, error) {
+	return kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(namespace), client.HasLabels{v1alpha1.LabelCredential})
 }
 
 // Ledgers lists the ledgers.

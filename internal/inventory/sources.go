@@ -167,7 +167,7 @@ func (r Reader) Guess(ctx context.Context, source record.Source, secretName stri
 	if namespace, name := path.Split(secretName); name != "" {
 		return []record.ID{output(cmp.Or(strings.TrimSuffix(namespace, "/"), r.Namespace), name)}
 	}
-	published, err := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(r.Namespace), client.HasLabels{v1alpha1.LabelCredential})
+	published, err := r.published(ctx, r.Namespace)
 	if err != nil {
 		return []record.ID{output(r.Namespace, source.Name)}
 	}

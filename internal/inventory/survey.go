@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/credential"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/record"
@@ -50,7 +49,7 @@ func (r Reader) Survey(ctx context.Context, scope Scope) (items []Item, unseen [
 		seen.unread = map[string]bool{r.Home: failure != nil}
 		tolerate(failure, false)
 	}
-	published, failure := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(scope.Namespace), client.HasLabels{v1alpha1.LabelCredential})
+	published, failure := r.published(ctx, scope.Namespace)
 	tolerate(failure, true)
 	for i, secret := range published {
 		seen.published[record.PlaceOf(&secret)] = &published[i]

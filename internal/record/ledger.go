@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
@@ -50,6 +51,11 @@ type Guests struct {
 type Ref struct {
 	Kind string `json:"kind"`
 	Place
+}
+
+// RefOf is an object's kind, namespace and name.
+func RefOf(object *unstructured.Unstructured) Ref {
+	return Ref{Kind: object.GetKind(), Place: PlaceOf(object)}
 }
 
 func (r Ref) String() string {
