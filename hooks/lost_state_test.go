@@ -80,6 +80,15 @@ func TestWithNoLedgerSuspendingOrDeletingStillRemovesEveryBinding(t *testing.T) 
 	}
 }
 
+func TestTheLongestNameHidesNoBindingOfALostLedger(t *testing.T) {
+	source := strings.Replace(edge(""), "name: edge", "name: "+strings.Repeat("x", 253), 1)
+	h := fleet(t, source).Settle()
+	require.NotEmpty(t, boundRoles(h))
+	h.Delete(ledgerOf(h))
+	h.Remove(source)
+	require.Empty(t, boundRoles(h.Settle()))
+}
+
 func TestAnAccessIsNotReadyWhileABindingThatNoLedgerListsCannotBeRemoved(t *testing.T) {
 	h := accesses(t, adminRole, wideCI).Settle()
 	h.Delete(ledgerOf(h))

@@ -3,7 +3,6 @@ package account
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -41,7 +40,8 @@ type Namer func(seen Sighting, accountNamespace string) []Object
 // Genuine reports whether an object is at a name that its source gives, as a copy is not.
 func (n Namer) Genuine(seen Sighting, on platform.Platform) bool {
 	// A forged mark may name what cannot be read.
-	if len(validation.IsDNS1123Subdomain(strings.TrimPrefix(seen.Source.Namespace+"."+seen.Source.Name, "."))) > 0 {
+	if namespace := seen.Source.Namespace; len(validation.IsDNS1123Subdomain(seen.Source.Name)) > 0 ||
+		(namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0) {
 		return false
 	}
 	// An object can be older than the accounts' own namespace.

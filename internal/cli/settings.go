@@ -44,7 +44,7 @@ func (s *session) getSettings() *cobra.Command {
 			case inForce && given.InForce.Problem == nil:
 				err = writeSettings(s.Out, given.InForce)
 			case !inForce:
-				_, err = fmt.Fprintln(s.Out, cmp.Or(strings.TrimSuffix(strings.TrimRight(string(given.Text), "\n"), "null"), "{}"))
+				_, err = fmt.Fprintln(s.Out, cmp.Or(strings.TrimRight(string(given.Text), "\n"), "{}"))
 			}
 			if mistake := given.Checked.Mistake; mistake != nil {
 				return mistake

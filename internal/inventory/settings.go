@@ -52,8 +52,9 @@ func (r Reader) Settings(ctx context.Context) (given Given, err error) {
 		data, _, _ := unstructured.NestedStringMap(given.object.Object, "data")
 		given.Text, given.Checked = []byte(data[settings.Module]), schema.CheckConfigMap(data, given.Kept.Off, on)
 	} else {
-		section, _, _ := unstructured.NestedMap(given.object.Object, "spec", "settings")
-		given.Text, err = yaml.Marshal(section)
+		if section, found, _ := unstructured.NestedMap(given.object.Object, "spec", "settings"); found {
+			given.Text, err = yaml.Marshal(section)
+		}
 		given.Checked = schema.Check(given.Text, on)
 	}
 	given.InForce = schema.InForce(given.Checked, given.Kept, on)

@@ -127,6 +127,11 @@ func TestAMistakeInTheSettingsCostsNothing(t *testing.T) {
 		require.Contains(c.t, c.plugin("settings get"), "30d")
 		require.NotNil(c.t, c.tokenSecret(join))
 	})
+	c.step("get prints what is stored", func(c cluster) {
+		const stored = "workloadTokens:\n  allowedAudiences:\n  - devnull\n"
+		c.configure(stored)
+		require.Equal(c.t, stored, c.plugin("settings get"))
+	})
 	c.step("an empty file erases nothing", func(c cluster) {
 		empty := filepath.Join(c.t.TempDir(), "settings.yaml")
 		require.NoError(c.t, os.WriteFile(empty, nil, 0o600))
