@@ -53,7 +53,7 @@ race: ## Run a little chaos with the race detector, which needs a C compiler
 bench: build bundle addon-operator ## Measure both hosts against a bare client
 	go run ./testing/bench
 	@echo 'Under addon-operator with the bundle, as in Deckhouse:'
-	go run ./testing/bench -only=workloads,nodes -addon-operator=dist/addon-operator
+	go run ./testing/bench -only=workloads,nodes,targets -addon-operator=dist/addon-operator
 
 lint: $(LINT) ## Type-check and lint all code
 	go build ./...

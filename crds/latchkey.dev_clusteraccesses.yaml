@@ -199,6 +199,11 @@ spec:
                     description: The kubeconfig's context, by default the current
                       one.
                     type: string
+                  fingerprint:
+                    description: Vouches, once, for a kubeconfig with another address
+                      or CA than the target is known by. A condition gives the value.
+                    pattern: ^[0-9a-f]{32}$
+                    type: string
                   kubeconfigSecretRef:
                     description: A kubeconfig for the target. It cannot be changed
                       to another Secret.
@@ -227,6 +232,44 @@ spec:
                     - message: 'kubeconfigSecretRef cannot change: edit the Secret,
                         or make another ClusterAccess'
                       rule: self == oldSelf
+                  mayGrant:
+                    description: Grants that can be added later with no kubeconfig.
+                      Listing one here does not grant it.
+                    items:
+                      description: Grant binds one role.
+                      properties:
+                        clusterRole:
+                          description: 'A ClusterRole to bind: in `namespace`, or
+                            without one in the whole cluster.'
+                          maxLength: 253
+                          pattern: ^[^/%]+$
+                          type: string
+                        namespace:
+                          description: Where the role applies.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        role:
+                          description: A Role in `namespace` to bind.
+                          maxLength: 253
+                          pattern: ^[^/%]+$
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give either clusterRole or role
+                        rule: has(self.clusterRole) != has(self.role)
+                      - message: role needs a namespace
+                        rule: '!has(self.role) || has(self.__namespace__)'
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  namespaceLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the namespace that Latchkey makes in the
+                      target.
+                    maxProperties: 32
+                    type: object
                   renewerTTL:
                     default: 7d
                     description: How long that credential lasts. It is renewed at
@@ -241,6 +284,10 @@ spec:
                 required:
                 - kubeconfigSecretRef
                 type: object
+                x-kubernetes-validations:
+                - message: mayGrant needs selfRenew
+                  rule: '!has(self.mayGrant) || size(self.mayGrant) == 0 || (has(self.selfRenew)
+                    && self.selfRenew)'
               ttl:
                 description: How long a token lasts, at least 10m. By default the
                   setting `clusterAccess.ttl`.
@@ -360,6 +407,66 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              target:
+                description: What is known of the target.
+                properties:
+                  lastHandledRevoke:
+                    description: The last value of the annotation `latchkey.dev/revoke`
+                      that was carried out in full.
+                    type: string
+                  observedKubeconfig:
+                    description: The `resourceVersion` of the kubeconfig's Secret
+                      when that was last looked at.
+                    type: string
+                  renewer:
+                    description: Latchkey's own credential there, if it has one.
+                    properties:
+                      expiresAt:
+                        description: When it expires, as the target granted that.
+                        format: date-time
+                        type: string
+                      grantable:
+                        description: What it can grant with no kubeconfig.
+                        items:
+                          description: Grant binds one role.
+                          properties:
+                            clusterRole:
+                              description: 'A ClusterRole to bind: in `namespace`,
+                                or without one in the whole cluster.'
+                              maxLength: 253
+                              pattern: ^[^/%]+$
+                              type: string
+                            namespace:
+                              description: Where the role applies.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            role:
+                              description: A Role in `namespace` to bind.
+                              maxLength: 253
+                              pattern: ^[^/%]+$
+                              type: string
+                          type: object
+                          x-kubernetes-validations:
+                          - message: give either clusterRole or role
+                            rule: has(self.clusterRole) != has(self.role)
+                          - message: role needs a namespace
+                            rule: '!has(self.role) || has(self.__namespace__)'
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      issuedAt:
+                        description: When it was issued.
+                        format: date-time
+                        type: string
+                      renewAt:
+                        description: When it is replaced.
+                        format: date-time
+                        type: string
+                    type: object
+                  server:
+                    description: Its address.
+                    type: string
+                type: object
             type: object
         required:
         - spec

@@ -108,12 +108,14 @@ func serveClusterAccess(ctx context.Context, in *hook.Input) error {
 	for i, result := range accounts.Reconcile(ctx, plans) {
 		a := &accesses[i]
 		a.Account = result
-		if missing := slices.IndexFunc(a.Spec.Grants, func(g v1alpha1.Grant) bool { return !known.Has(access.Role(g)) }); missing >= 0 {
-			a.MissingRole = access.RoleNotFound(a.Spec.Grants[missing])
+		for _, grant := range a.Spec.Grants {
+			if !known.Has(access.Role(grant)) {
+				a.MissingRoles = append(a.MissingRoles, access.Role(grant))
+			}
 		}
 		requests = append(requests, a.Requests(run, accounts.Issuer(result.Account), address)...)
 	}
-	access.Arbitrate(run, requests)
+	access.Arbitrate(run, requests).Hold(requests)
 	statuses := run.Reconcile(ctx, requests)
 	in.Report(run.Now, statuses)
 	reportLocalAccess(ctx, in, run, objects, accesses, statuses)

@@ -15,13 +15,17 @@ import (
 func TestDisablingFailsUntilNothingIsLeft(t *testing.T) {
 	forEachSubject(t, func(t *testing.T, s subject) {
 		h, first := s.served(t)
-		h.Refuse = forbid("delete")
-		require.ErrorContains(t, h.Use(Disable).Try(), "left to remove")
+		h.RefuseEverywhere(forbid("delete"))
+		if err := h.Use(Disable).Try(); h.Target == nil {
+			require.ErrorContains(t, err, "left to remove")
+		} else {
+			require.NoError(t, err, "no other cluster may hold up the host")
+		}
 		require.True(t, s.works(h, token(first)))
 
-		h.Refuse = nil
+		h.RefuseEverywhere(nil)
 		require.False(t, s.works(h.After(5*time.Second).Run(), token(first)))
-		require.Empty(t, h.Run().Writes)
+		require.Empty(t, h.Run().Run().Writes)
 	})
 }
 
@@ -45,10 +49,7 @@ func TestDisablingLeavesNoRequestPending(t *testing.T) {
 func TestDisablingRevokesWhatADamagedRecordCovers(t *testing.T) {
 	forEachSubject(t, func(t *testing.T, s subject) {
 		h, first := s.served(t)
-		for _, stored := range h.Secrets(record.Type) {
-			stored.Annotations["latchkey.dev/state"] = "{"
-			h.Put(&stored)
-		}
+		s.damage(h)
 		require.False(t, s.works(h.Use(Disable).Run(), token(first)))
 	})
 }

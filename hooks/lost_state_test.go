@@ -25,7 +25,7 @@ func ledgerOf(h *harness.Harness) *corev1.Secret {
 	return nil
 }
 
-func boundRoles(h *harness.Harness) (roles []string) {
+func boundRoles(h interface{ List(client.ObjectList) }) (roles []string) {
 	var local rbacv1.RoleBindingList
 	var wide rbacv1.ClusterRoleBindingList
 	h.List(&local)
@@ -67,7 +67,7 @@ func TestAnAccountHasOnlyItsSpecsBindingsWhateverBecameOfItsLedger(t *testing.T)
 }
 
 func TestWithNoLedgerSuspendingOrDeletingStillRemovesEveryBinding(t *testing.T) {
-	for _, s := range subjects[2:] {
+	for _, s := range localSubjects[2:] {
 		for _, end := range []func(*harness.Harness){
 			func(h *harness.Harness) { h.Apply(s.source("latchkey.dev/suspend: 'true'")) },
 			func(h *harness.Harness) { h.Remove(s.source("")) },
@@ -184,7 +184,11 @@ func TestARestoredSecretLosesItsTokensAndWaitsForItsSource(t *testing.T) {
 	forEachSubject(t, func(t *testing.T, s subject) {
 		for _, arrives := range []bool{true, false} {
 			h, first := s.served(t)
-			h.Remove(s.source(""))
+			if h.Target == nil {
+				h.Remove(s.source(""))
+			} else {
+				export(h, *harness.Find[v1alpha1.ClusterAccess](h, "", s.name))
+			}
 			for _, object := range exportSecrets(h) {
 				h.Put(object)
 			}

@@ -3,7 +3,9 @@ package hooks
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,7 +26,9 @@ type subject struct {
 	works  func(h *harness.Harness, token string) bool
 }
 
-var subjects = []subject{
+var subjects = slices.Concat(localSubjects, remoteSubjects)
+
+var localSubjects = []subject{
 	{"worker", nodes, worker, record.Place{Namespace: "latchkey", Name: "join-worker"}, (*harness.Harness).LogsIn},
 	{"vm", mesh, vm, record.Place{Namespace: "apps", Name: "vm-token"}, joinsMesh},
 	{"ci", accesses, ci, record.Place{Namespace: "ci", Name: "deploy"}, (*harness.Harness).LogsIn},
@@ -34,8 +38,23 @@ var subjects = []subject{
 	{"edge", deckhouseFleet, edge, record.Place{Namespace: "fleet", Name: "edge"}, (*harness.Harness).LogsIn},
 }
 
+var remoteSubjects = []subject{
+	{"ci", withTarget, func(annotations string) string { return remoteCI(annotations, false) }, record.Place{Namespace: "ci", Name: "deploy"}, logsInThere},
+	{"ci", withTarget, func(annotations string) string { return remoteCI(annotations, true) }, record.Place{Namespace: "ci", Name: "deploy"}, logsInThere},
+}
+
 func (s subject) published(h *harness.Harness) *corev1.Secret {
 	return h.Secret(s.secret.Namespace, s.secret.Name)
+}
+
+// damage spoils each record and ledger. One of them has to say which cluster a target is, unless a renewer does.
+func (s subject) damage(h *harness.Harness, finalizers ...string) {
+	for _, stored := range h.Secrets(record.Type) {
+		if _, isLedger := record.DecodeLedger(&stored); !isLedger || h.Target == nil || renewer(h) != "" {
+			stored.Annotations[record.AnnotationState], stored.Finalizers = "{", finalizers
+			h.Put(&stored)
+		}
+	}
 }
 
 func (s subject) served(t *testing.T) (*harness.Harness, *corev1.Secret) {
@@ -174,10 +193,7 @@ func TestACopyElsewhereIsLeftAlone(t *testing.T) {
 func TestADamagedRecordRevokesAndReissues(t *testing.T) {
 	forEachSubject(t, func(t *testing.T, s subject) {
 		h, first := s.served(t)
-		for _, stored := range h.Secrets(record.Type) {
-			stored.Annotations["latchkey.dev/state"], stored.Finalizers = "{", []string{"example.com/hold"}
-			h.Put(&stored)
-		}
+		s.damage(h, "example.com/hold")
 		h.Run().Run()
 		require.False(t, s.works(h, token(first)))
 		require.True(t, s.works(h, token(s.published(h))))
@@ -210,21 +226,23 @@ func TestACrashAfterAnyWriteIsRecoveredFrom(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			forEachSubject(t, func(t *testing.T, s subject) {
-				for survived := range 16 {
+				for survived := range 32 {
 					h, first := s.start(t), ""
 					if !tc.fresh {
 						h.Apply(s.source(""))
 						first = token(s.published(h.Run()))
 					}
 					h.Apply(s.source(tc.annotations))
-					h.Refuse = func(string) error {
-						if len(h.Writes) >= survived {
+					var writes atomic.Int32
+					h.RefuseEverywhere(func(string) error {
+						if int(writes.Add(1)) > survived {
+							h.Shutdown()
 							return errors.New("crashed")
 						}
 						return nil
-					}
+					})
 					read := s.published(h.Run())
-					h.Refuse = nil
+					h.RefuseEverywhere(nil)
 					h.Run().Run()
 
 					require.True(t, s.works(h, token(s.published(h))), survived)

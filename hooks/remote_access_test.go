@@ -32,14 +32,22 @@ func remoteCI(annotations string, selfRenew bool) string {
 		fmt.Sprintf("target: {kubeconfigSecretRef: {namespace: fleet, name: admin, key: value}, selfRenew: %t}", selfRenew))
 }
 
+// withTarget has a remote cluster, and an admin's kubeconfig for it.
+func withTarget(t *testing.T, state ...string) *harness.Harness {
+	h := accesses(t, append(state, kubeSystem)...).Use(RemoteAccess)
+	h.AddTarget(kubeSystem, editRole, adminRole)
+	h.Put(firstKubeconfig())
+	return h
+}
+
+func logsInThere(h *harness.Harness, token string) bool { return h.Target.LogsIn(token) }
+
 // managing serves a self-renewing access, and then deletes its first kubeconfig.
 func managing(t *testing.T) (*harness.Harness, *harness.Target) {
-	h := accesses(t, kubeSystem, remoteCI("", true)).Use(RemoteAccess)
-	target := h.AddTarget(kubeSystem, editRole)
-	h.Put(firstKubeconfig())
+	h := withTarget(t, remoteCI("", true))
 	require.Regexp(t, "^Ready", ready(h.Settle(), "ci"))
 	h.Delete(firstKubeconfig())
-	return h.Settle(), target
+	return h.Settle(), h.Target
 }
 
 func output(h *harness.Harness) string { return token(h.Secret("ci", "deploy")) }

@@ -128,6 +128,7 @@ type ArgoCD struct {
 }
 
 // Target is another cluster.
+// +kubebuilder:validation:XValidation:rule="!has(self.mayGrant) || size(self.mayGrant) == 0 || (has(self.selfRenew) && self.selfRenew)",message="mayGrant needs selfRenew"
 type Target struct {
 	// A kubeconfig for the target. It cannot be changed to another Secret.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="kubeconfigSecretRef cannot change: edit the Secret, or make another ClusterAccess"
@@ -139,6 +140,16 @@ type Target struct {
 	// How long that credential lasts. It is renewed at half, and so outlasts an outage of half this.
 	// +kubebuilder:default="7d"
 	RenewerTTL Duration `json:"renewerTTL,omitempty"`
+	// Grants that can be added later with no kubeconfig. Listing one here does not grant it.
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=atomic
+	MayGrant []Grant `json:"mayGrant,omitempty"`
+	// Labels for the namespace that Latchkey makes in the target.
+	// +kubebuilder:validation:MaxProperties=32
+	NamespaceLabels map[string]string `json:"namespaceLabels,omitempty"`
+	// Vouches, once, for a kubeconfig with another address or CA than the target is known by. A condition gives the value.
+	// +kubebuilder:validation:Pattern=`^[0-9a-f]{32}$`
+	Fingerprint string `json:"fingerprint,omitempty"`
 }
 
 // KubeconfigReference is a key of a Secret.
@@ -165,6 +176,33 @@ type ClusterAccessStatus struct {
 	// The state of each output.
 	// +listType=atomic
 	Outputs []OutputStatus `json:"outputs,omitempty"`
+	// What is known of the target.
+	Target *TargetStatus `json:"target,omitempty"`
+}
+
+// TargetStatus is what is known of another cluster.
+type TargetStatus struct {
+	// Its address.
+	Server string `json:"server,omitempty"`
+	// The `resourceVersion` of the kubeconfig's Secret when that was last looked at.
+	ObservedKubeconfig string `json:"observedKubeconfig,omitempty"`
+	// The last value of the annotation `latchkey.dev/revoke` that was carried out in full.
+	LastHandledRevoke string `json:"lastHandledRevoke,omitempty"`
+	// Latchkey's own credential there, if it has one.
+	Renewer *RenewerStatus `json:"renewer,omitempty"`
+}
+
+// RenewerStatus is the state of Latchkey's own credential in another cluster.
+type RenewerStatus struct {
+	// What it can grant with no kubeconfig.
+	// +listType=atomic
+	Grantable []Grant `json:"grantable,omitempty"`
+	// When it was issued.
+	IssuedAt *metav1.Time `json:"issuedAt,omitempty"`
+	// When it is replaced.
+	RenewAt *metav1.Time `json:"renewAt,omitempty"`
+	// When it expires, as the target granted that.
+	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
 }
 
 // OutputStatus is the state of one published Secret.

@@ -12,7 +12,6 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/admission"
 	"github.com/latchkey-dev/latchkey/internal/naming"
 	"github.com/latchkey-dev/latchkey/internal/platform"
-	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
@@ -38,11 +37,6 @@ func Grant(namespace, roleKind, roleName string) v1alpha1.Grant {
 		return v1alpha1.Grant{Namespace: v1alpha1.NamespaceName(namespace), Role: v1alpha1.RoleName(roleName)}
 	}
 	return v1alpha1.Grant{Namespace: v1alpha1.NamespaceName(namespace), ClusterRole: v1alpha1.RoleName(roleName)}
-}
-
-// RoleNotFound is the problem of a grant whose role does not exist.
-func RoleNotFound(grant v1alpha1.Grant) *reason.Problem {
-	return reason.RoleNotFound.Because("%s not found: create it, or correct spec.grants", Role(grant))
 }
 
 // Binding is the binding of one grant. Its name differs for each account, and

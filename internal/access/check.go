@@ -28,13 +28,7 @@ func reserved(key string) bool {
 // check finds in an output what the CRD's schema cannot.
 func check(index int, output v1alpha1.Output, moduleNamespace string) *reason.Problem {
 	path := field.NewPath("spec", "outputs").Index(index)
-	faults := append(metavalidation.ValidateLabels(output.Labels, path.Child("labels")),
-		apivalidation.ValidateAnnotations(output.Annotations, path.Child("annotations"))...)
-	for _, key := range slices.Concat(slices.Collect(maps.Keys(output.Labels)), slices.Collect(maps.Keys(output.Annotations))) {
-		if reserved(key) {
-			faults = append(faults, field.Forbidden(path, fmt.Sprintf("the label or annotation %s is reserved: remove it", key)))
-		}
-	}
+	faults := checkMetadata(path, "labels", output.Labels, output.Annotations)
 	name, inModule := string(output.Name), string(output.Namespace) == moduleNamespace
 	if strings.HasPrefix(name, record.NamePrefix) || strings.HasPrefix(name, "bootstrap-token-") || strings.HasPrefix(name, "sh.helm.release.") ||
 		(inModule && (strings.HasPrefix(name, "latchkey-") || strings.HasPrefix(name, "join-"))) {
@@ -43,10 +37,30 @@ func check(index int, output v1alpha1.Output, moduleNamespace string) *reason.Pr
 	if _, err := cluster.ParseURL(output.Server); err != nil && strings.Contains(output.Server, ":") {
 		faults = append(faults, field.Forbidden(path.Child("server"), err.Error()))
 	}
+	return first(faults)
+}
+
+// CheckTarget finds in a target what the CRD's schema cannot.
+func CheckTarget(target v1alpha1.Target) *reason.Problem {
+	return first(checkMetadata(field.NewPath("spec", "target"), "namespaceLabels", target.NamespaceLabels, nil))
+}
+
+func checkMetadata(path *field.Path, labelsField string, labels, annotations map[string]string) field.ErrorList {
+	faults := append(metavalidation.ValidateLabels(labels, path.Child(labelsField)),
+		apivalidation.ValidateAnnotations(annotations, path.Child("annotations"))...)
+	for _, key := range slices.Concat(slices.Collect(maps.Keys(labels)), slices.Collect(maps.Keys(annotations))) {
+		if reserved(key) {
+			faults = append(faults, field.Forbidden(path, fmt.Sprintf("the label or annotation %s is reserved: remove it", key)))
+		}
+	}
+	return faults
+}
+
+func first(faults field.ErrorList) *reason.Problem {
 	if len(faults) == 0 {
 		return nil
 	}
 	// The faults come from maps, and the message must be the same on every run.
-	first := slices.MinFunc(faults, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
-	return reason.InvalidSpec.Because("%v", first)
+	least := slices.MinFunc(faults, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
+	return reason.InvalidSpec.Because("%v", least)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/account"
 	"github.com/latchkey-dev/latchkey/internal/credential"
 	"github.com/latchkey-dev/latchkey/internal/naming"
-	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/internal/rotation"
 )
@@ -26,8 +25,8 @@ type Access struct {
 
 	// Account is where the account and its bindings stand, once the run has seen to them.
 	Account account.Result
-	// MissingRole is set if a grant's role does not exist.
-	MissingRole *reason.Problem
+	// MissingRoles are the roles of grants that do not exist.
+	MissingRoles []record.Ref
 }
 
 // Plan is what should exist for an account at this place.
@@ -42,13 +41,15 @@ func (a Access) Plan(run *credential.Run, user record.Place) account.Plan {
 // Requests are the credentials of the outputs, in their order.
 func (a Access) Requests(run *credential.Run, issuer credential.Issuer, address Address) []credential.Request {
 	requests := make([]credential.Request, len(a.Spec.Outputs))
+	granted := a.granted()
 	for i, output := range a.Spec.Outputs {
+		output, nothingGranted := a.advertised(output, granted)
 		endpoint, endpointDigest, noAddress := address(output.Server)
 		req := credential.Request{
 			ID:          record.ID{Capability: a.Capability, Source: a.Source, Secret: Place(output)},
 			Request:     a.Terms,
 			Issuer:      issuer,
-			Format:      Format{Name: a.Source.Name, Grants: a.Spec.Grants, Output: output, Endpoint: endpoint},
+			Format:      Format{Name: a.Source.Name, Grants: granted, Output: output, Endpoint: endpoint},
 			Labels:      map[string]string{},
 			Annotations: output.Annotations,
 		}
@@ -56,28 +57,36 @@ func (a Access) Requests(run *credential.Run, issuer credential.Issuer, address 
 		if output.Format == v1alpha1.FormatArgoCD {
 			req.Labels["argocd.argoproj.io/secret-type"] = "cluster"
 		}
-		shape, _ := json.Marshal([]any{output, a.Spec.Grants})
+		shape, _ := json.Marshal([]any{output, granted})
 		req.Content = naming.Digest(string(shape), endpointDigest)
 		req.Hold = cmp.Or(req.Hold, check(i, output, run.Namespace), noAddress)
-		a.Account.Equip(&req, run.Record(req.ID).State, a.MissingRole)
+		a.Account.Equip(&req, run.Record(req.ID).State, a.MissingRole())
+		req.Hold = cmp.Or(req.Hold, nothingGranted)
 		requests[i] = req
 	}
 	return requests
 }
 
-// Arbitrate lets only one of the requests for a Secret that does not exist make
-// it: the one that had it last, or else the first. Once it exists, its mark decides.
-func Arbitrate(run *credential.Run, requests []credential.Request) {
-	winners := map[record.Place]record.ID{}
+// Claims says who may make each Secret that does not exist. Once it exists, its mark decides.
+type Claims map[record.Place]record.ID
+
+// Arbitrate gives each Secret to the request that had it last, or else to the first.
+func Arbitrate(run *credential.Run, requests []credential.Request) Claims {
+	claims := Claims{}
 	for _, req := range requests {
-		_, claimed := winners[req.Secret]
-		if req.Stopped(run.Now) == nil && req.Hold == nil && (!claimed || run.Record(req.ID).State.Live) {
-			winners[req.Secret] = req.ID
+		_, claimed := claims[req.Secret]
+		_, exists := run.Published[req.Secret]
+		if !exists && req.Stopped(run.Now) == nil && req.Hold == nil && (!claimed || run.Record(req.ID).State.Live) {
+			claims[req.Secret] = req.ID
 		}
 	}
+	return claims
+}
+
+// Hold holds the requests that have lost.
+func (c Claims) Hold(requests []credential.Request) {
 	for i, req := range requests {
-		_, exists := run.Published[req.Secret]
-		if winner, claimed := winners[req.Secret]; claimed && !exists && winner != req.ID {
+		if winner, claimed := c[req.Secret]; claimed && winner != req.ID {
 			requests[i].Hold = cmp.Or(req.Hold, credential.HeldBy(req.Secret, winner.Source.String()))
 		}
 	}

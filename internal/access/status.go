@@ -21,7 +21,7 @@ func (a Access) Outdated(outputs []credential.Status) bool {
 func (a Access) Status(conditions *condition.Set, generation int64, outputs []credential.Status, blocking *reason.Problem) v1alpha1.ClusterAccessStatus {
 	status := v1alpha1.ClusterAccessStatus{ObservedGeneration: generation, Account: a.Account.User()}
 	var stopped *reason.Problem
-	unready := cmp.Or(a.Terms.Hold, blocking, a.MissingRole)
+	unready := cmp.Or(a.Terms.Hold, blocking, a.MissingRole())
 	for _, output := range outputs {
 		entry := v1alpha1.OutputStatus{
 			Namespace: output.Secret.Namespace, Name: output.Secret.Name, Ready: output.Ready,

@@ -67,36 +67,50 @@ func (b *Book) Dissolve(ctx context.Context) error {
 
 // Make creates or repairs objects in a cluster. One that fails does not stop the rest.
 func (b *Book) Make(ctx context.Context, api client.Client, objects []Object) error {
+	before := b.Ledger
 	for _, object := range objects {
-		if b.Find(object.Ref).Kind == "" {
-			b.Made = append(b.Made, record.Made{Ref: object.Ref})
-		}
+		b.List(cmp.Or(b.Find(object.Ref), record.Made{Ref: object.Ref}))
 	}
 	if err := b.Save(ctx); err != nil {
 		return err
 	}
 	var errs []error
 	for _, object := range objects {
-		made, err := b.make(ctx, api, object)
+		made, err := b.make(ctx, api, object, before.Find(object.Ref))
 		if err != nil {
 			errs = append(errs, fmt.Errorf("cannot make %s: %w", object.Ref, err))
 		}
-		b.Made[slices.IndexFunc(b.Made, func(m record.Made) bool { return m.Ref == object.Ref })] = made
+		if made.Kind == "" {
+			// Whoever is to remove it later may have no right to look for it.
+			b.Forget(object.Ref)
+		} else {
+			b.List(made)
+		}
 	}
 	return errors.Join(errs...)
 }
 
-func (b *Book) make(ctx context.Context, api client.Client, want Object) (record.Made, error) {
-	known := b.Find(want.Ref)
+// List notes what is known of an object.
+func (b *Book) List(made record.Made) {
+	b.Made = slices.Clone(b.Made)
+	if i := slices.IndexFunc(b.Made, func(m record.Made) bool { return m.Ref == made.Ref }); i < 0 {
+		b.Made = append(b.Made, made)
+	} else {
+		b.Made[i] = made
+	}
+}
+
+// make returns what is known of the object afterwards, which is nothing if it is certainly not there.
+func (b *Book) make(ctx context.Context, api client.Client, want Object, known record.Made) (record.Made, error) {
 	object, meta := Blank(want.Ref)
 	if err := api.Get(ctx, client.ObjectKeyFromObject(object), object); client.IgnoreNotFound(err) != nil {
 		return known, err
 	}
 	if meta.UID != "" && !b.owns(known, object) {
-		return record.Made{Ref: want.Ref}, errors.New("it exists and is not Latchkey's: delete it")
+		return record.Made{}, errors.New("it exists and is not Latchkey's: delete it")
 	}
 	before := object.DeepCopyObject()
-	if !want.fill(object) || (meta.DeletionTimestamp != nil && want.Kind != Namespace) {
+	if !want.fill(object) || meta.DeletionTimestamp != nil {
 		if err := kube.Destroy(ctx, api, object); err != nil {
 			return known, err
 		}
@@ -114,13 +128,14 @@ func (b *Book) make(ctx context.Context, api client.Client, want Object) (record
 	var err error
 	switch {
 	case meta.UID == "":
-		known = record.Made{Ref: want.Ref}
-		err = create(ctx, api, object)
+		if err = create(ctx, api, object); kube.Refused(err) {
+			return record.Made{}, err
+		}
 	case !equality.Semantic.DeepEqual(before, object):
 		err = api.Update(ctx, object)
 	}
 	if err != nil {
-		return known, err
+		return record.Made{Ref: want.Ref, UID: meta.UID}, err
 	}
 	return record.Made{Ref: want.Ref, UID: meta.UID, ResourceVersion: meta.ResourceVersion}, nil
 }
@@ -142,8 +157,10 @@ func ownerReference(owner record.Made) metav1.OwnerReference {
 }
 
 // owns trusts the ledger's word as well as the mark, which an edit may have dropped.
+// A namespace's mark counts for nothing, since whoever made it has rights in it.
 func (b *Book) owns(known record.Made, object client.Object) bool {
-	return b.Source.Marked(object) || object.GetUID() == known.UID
+	_, isNamespace := object.(*corev1.Namespace)
+	return object.GetUID() == known.UID || (b.Source.Marked(object) && !isNamespace)
 }
 
 // Match picks among the objects that a ledger lists.

@@ -64,6 +64,21 @@ func (b *Book) Note(plan Plan) {
 	}
 }
 
+// Withdraw takes away what a plan does not have, and an account that it supersedes.
+func (b *Book) Withdraw(ctx context.Context, api client.Client, plan Plan, spared Match) error {
+	b.Note(plan)
+	var accountErr error
+	if plan.Supersedes(b.Ledger) {
+		accountErr = b.Delete(ctx, api, NewAccount(plan.Account).Ref)
+	}
+	err := errors.Join(accountErr, b.Remove(ctx, api, func(ref record.Ref) bool { return !plan.Wants(ref) && !spared(ref) }))
+	// A new account has the old one's name, and so any binding that is left.
+	if err == nil {
+		b.Source = plan.Source
+	}
+	return err
+}
+
 // Apply carries out a plan in a cluster. It takes away before it adds, and
 // leaves alone the listed objects that spared matches.
 func (b *Book) Apply(ctx context.Context, api client.Client, plan Plan, spared Match) error {
@@ -80,13 +95,9 @@ func (b *Book) Apply(ctx context.Context, api client.Client, plan Plan, spared M
 		plan.Objects = slices.DeleteFunc(slices.Clone(plan.Objects), func(o Object) bool { return !sameAccount || b.Find(o.Ref).Kind == "" })
 	}
 	unsure := (plan.Frozen || moreErr != nil) && len(plan.Objects) > 0 && !plan.Supersedes(b.Ledger)
-	unwanted := b.Remove(ctx, api, func(ref record.Ref) bool { return !plan.Wants(ref) && !spared(ref) && !unsure })
+	unwanted := b.Withdraw(ctx, api, plan, func(ref record.Ref) bool { return spared(ref) || unsure })
 	if plan.Supersedes(b.Ledger) {
-		// A new account has the old one's name, and so any binding that is left.
-		if err := errors.Join(b.Delete(ctx, api, NewAccount(plan.Account).Ref), unwanted); err != nil {
-			return err
-		}
-		b.Source = plan.Source
+		return unwanted
 	}
 	b.Admitted = cmp.Or(plan.Admitted, b.Admitted)
 	return errors.Join(unwanted, moreErr, b.Make(ctx, api, plan.Objects))

@@ -50,8 +50,8 @@ func RunBriefly(ctx context.Context, jobs []Job) {
 	run(ctx, defaultWorkers, budget/4, jobTimeout, jobs)
 }
 
-// RunRemote is Run for jobs that each wait on a distant server of their own.
-func RunRemote(ctx context.Context, jobs []Job) { run(ctx, 256, budget, 2*jobTimeout, jobs) }
+// RunPatiently is Run within a Turn, whose own time is the only limit.
+func RunPatiently(ctx context.Context, jobs []Job) { run(ctx, defaultWorkers, longest, longest, jobs) }
 
 // Overtime is for storing a job's outcome, which may be that its time ran out.
 // A job that was cancelled gets none, because a shutdown is no outcome.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,12 +13,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/access"
 	"github.com/latchkey-dev/latchkey/internal/bootstrap"
+	"github.com/latchkey-dev/latchkey/internal/duration"
 	"github.com/latchkey-dev/latchkey/internal/inventory"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/nodemanager"
 	"github.com/latchkey-dev/latchkey/internal/platform"
+	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/internal/satoken"
 )
@@ -26,8 +30,18 @@ type description struct {
 	Source      record.Source `json:"source"`
 	Identity    string        `json:"identity,omitempty"`
 	Rights      []string      `json:"rights"`
+	Target      *target       `json:"target,omitempty"`
 	Credentials []described   `json:"credentials"`
 	Events      []happening   `json:"events"`
+}
+
+type target struct {
+	Server string `json:"server"`
+	// RenewerLifetime is what the target granted. An outage is survived if it is shorter than
+	// SurvivesOutage, whenever it begins, or if it is over by RenewerExpiresAt.
+	RenewerLifetime  string    `json:"renewerLifetime,omitempty"`
+	SurvivesOutage   string    `json:"survivesOutage,omitempty"`
+	RenewerExpiresAt time.Time `json:"renewerExpiresAt,omitzero"`
 }
 
 type described struct {
@@ -88,7 +102,7 @@ func describe(source inventory.Source, items []inventory.Item, on platform.Platf
 			view.Rights = append(view.Rights, "prove that identity to "+audience)
 		}
 	case access.Guarded.Kind:
-		view.Rights = grantsOf(source)
+		view.Rights, view.Target = grantsOf(source), targetOf(source.Access().Status.Target)
 	default:
 		view.Rights = []string{"create ClusterRegistrations in " + source.Namespace, "read the answers to the clusters that it has admitted"}
 	}
@@ -113,11 +127,27 @@ func grantsOf(source inventory.Source) (rights []string) {
 	return rights
 }
 
+func targetOf(status *v1alpha1.TargetStatus) *target {
+	if status == nil {
+		return nil
+	}
+	view := &target{Server: cmp.Or(status.Server, "not reached yet")}
+	if r := status.Renewer; r != nil && r.IssuedAt != nil && r.RenewAt != nil && r.ExpiresAt != nil {
+		view.RenewerLifetime, view.RenewerExpiresAt = duration.Format(r.ExpiresAt.Sub(r.IssuedAt.Time)), r.ExpiresAt.UTC()
+		view.SurvivesOutage = duration.Format(r.ExpiresAt.Sub(r.RenewAt.Time).Truncate(time.Minute))
+	}
+	return view
+}
+
 func liveTokens(item inventory.Item) (tokens []string) {
 	for _, token := range item.Anchor.Tokens {
 		if item.Now.Before(token.ExpiresAt) {
 			tokens = append(tokens, token.ID+", until "+stamp(token.ExpiresAt))
 		}
+	}
+	unsure := []reason.Reason{inventory.Unknown, reason.RevokeFailed, reason.TargetAbandoned, reason.LedgerLost}
+	if slices.Contains(unsure, item.State) && len(tokens) == 0 && item.Anchor.State.LiveUntil.IsZero() {
+		return []string{"not known"}
 	}
 	// Kubernetes keeps no list of ServiceAccount tokens.
 	if last := cmp.Or(item.Anchor.State.LiveUntil, item.ExpiresAt); len(item.Anchor.Tokens) == 0 && item.Now.Before(last) {
@@ -130,6 +160,13 @@ func (d description) print(t *table) {
 	t.field("Source:", inventory.Argument(d.Source))
 	t.field("Identity:", d.Identity)
 	t.field("Rights:", d.Rights...)
+	if d.Target != nil {
+		t.field("Target:", d.Target.Server)
+	}
+	if d.Target != nil && d.Target.SurvivesOutage != "" {
+		t.field("Renewer:", fmt.Sprintf("survives an outage of %s, with the %s that the target granted", d.Target.SurvivesOutage, d.Target.RenewerLifetime),
+			"expires at "+stamp(d.Target.RenewerExpiresAt)+" unless it is renewed")
+	}
 	for _, c := range d.Credentials {
 		t.row(plain)
 		t.field("Secret:", c.Secret.String())
@@ -139,9 +176,7 @@ func (d description) print(t *table) {
 			t.field("Issued:", fmt.Sprintf("%s (%s)", stamp(c.IssuedAt), c.IssuedBecause))
 			t.field("Renews in:", until(c.RenewAt, c.Now))
 		}
-		if c.State == inventory.Unknown {
-			c.LiveTokens = []string{"not known"}
-		} else if len(c.LiveTokens) == 0 {
+		if len(c.LiveTokens) == 0 {
 			c.LiveTokens = []string{"none"}
 		}
 		t.field("Live tokens:", c.LiveTokens...)

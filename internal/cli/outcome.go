@@ -130,6 +130,7 @@ var unexplained = []reason.Reason{inventory.Ready, inventory.Overdue, reason.Exp
 
 func (s *session) awaitLatchkey(ctx context.Context, r *request, timeout time.Duration) error {
 	kind, _ := inventory.KindNamed(r.Kind)
+	var renewerLives bool
 	err := poll(ctx, func(ctx context.Context) (bool, error) {
 		source, err := kind.Get(ctx, s.API, r.Namespace, r.Name)
 		if err != nil {
@@ -147,7 +148,8 @@ func (s *session) awaitLatchkey(ctx context.Context, r *request, timeout time.Du
 				return false, nil
 			}
 		}
-		return true, nil
+		renewerLives = r.verb.name == revoke.name && !handledInTarget(source)
+		return !renewerLives, nil
 	})
 	if err == nil || ctx.Err() == nil {
 		return err
@@ -157,7 +159,16 @@ func (s *session) awaitLatchkey(ctx context.Context, r *request, timeout time.Du
 			return fmt.Errorf("%s: %s", item.State, item.Message)
 		}
 	}
+	if renewerLives {
+		return errors.New("the earlier tokens, or Latchkey's own, may still work in the target: see its conditions. The request stands")
+	}
 	return fmt.Errorf("waited %s for Latchkey, which did not act: check that it is running. The request stands", duration.Format(timeout))
+}
+
+// handledInTarget reports whether a revocation has also reached what no output shows, such as the renewer.
+func handledInTarget(source inventory.Source) bool {
+	target := source.Access().Status.Target
+	return target == nil || target.LastHandledRevoke == source.Object.GetAnnotations()[v1alpha1.AnnotationRevoke]
 }
 
 // acted reports whether Latchkey has done its part for one credential.

@@ -20,6 +20,7 @@ var errRunning = errors.New("the module is still running, and issues again what 
 
 func (s *session) purge() *cobra.Command {
 	var yes, dryRun bool
+	p := purger{session: s}
 	cmd := &cobra.Command{
 		Use:   "purge",
 		Short: "Revoke and remove all that Latchkey issued, for uninstalling it",
@@ -48,8 +49,8 @@ func (s *session) purge() *cobra.Command {
 				}
 			}
 			// A module that was just disabled may still be writing its last records.
-			if err = s.removeForGood(ctx); errors.Is(err, errRunning) {
-				err = s.removeForGood(ctx)
+			if err = p.removeForGood(ctx); errors.Is(err, errRunning) {
+				err = p.removeForGood(ctx)
 			}
 			if err != nil {
 				return err
@@ -58,11 +59,16 @@ func (s *session) purge() *cobra.Command {
 				return err
 			}
 			s.progress("Certificates that were obtained with the tokens remain valid.")
+			if len(p.abandoned) > 0 {
+				_, err = fmt.Fprintf(s.Out, "Nothing is left in this cluster, but tokens for these may still work:\n%v\n", errors.Join(p.abandoned...))
+				return err
+			}
 			_, err = fmt.Fprintln(s.Out, "Nothing that Latchkey issued is left.")
 			return err
 		}),
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list what would be removed, and change nothing")
+	cmd.Flags().BoolVar(&p.abandon, "abandon", false, "give up on remote clusters that cannot be cleaned, and list what is left in them")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
@@ -79,8 +85,15 @@ func (s *session) refuseIfLeading(ctx context.Context) error {
 	return err
 }
 
+type purger struct {
+	*session
+	abandon bool
+	// abandoned says what was left in each target that was given up on.
+	abandoned []error
+}
+
 // removeForGood fails if anything is back by the time that the tokens are dead.
-func (s *session) removeForGood(ctx context.Context) error {
+func (s *purger) removeForGood(ctx context.Context) error {
 	if err := s.removeAll(ctx); err != nil && !errors.Is(err, errRunning) {
 		return err
 	}
@@ -92,7 +105,7 @@ func (s *session) removeForGood(ctx context.Context) error {
 	return err
 }
 
-func (s *session) removeAll(ctx context.Context) error {
+func (s *purger) removeAll(ctx context.Context) error {
 	var failure error
 	for before := math.MaxInt; ; {
 		left, err := s.Left(ctx)
@@ -105,6 +118,7 @@ func (s *session) removeAll(ctx context.Context) error {
 			return errRunning
 		}
 		s.progress("Removing %d objects...", left)
-		before, failure = left, s.Purge(ctx)
+		abandoned, err := s.Purge(ctx, s.abandon)
+		before, failure, s.abandoned = left, err, append(s.abandoned, abandoned...)
 	}
 }

@@ -24,6 +24,8 @@ type session struct {
 	genericiooptions.IOStreams
 	inventory.Reader
 	flags *genericclioptions.ConfigFlags
+	// host is the cluster's address.
+	host string
 	// explicit is true if a flag gave the user's namespace.
 	explicit bool
 }
@@ -46,6 +48,7 @@ func (s *session) connect(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	s.host = config.Host
 	if s.API, err = kube.Connect(config); err != nil {
 		return err
 	}

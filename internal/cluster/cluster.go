@@ -64,12 +64,23 @@ type Endpoint struct {
 	ProxyURL      secret.Value
 }
 
-// InClusterURL is the API server's address inside any pod.
-const InClusterURL = "https://kubernetes.default.svc"
+const (
+	// InClusterName is in the certificate of every API server.
+	InClusterName = "kubernetes.default.svc"
+	// InClusterURL is the API server's address inside any pod.
+	InClusterURL = "https://" + InClusterName
+)
 
 // Digest changes whenever the endpoint does.
 func (e Endpoint) Digest() string {
 	return naming.Digest(e.Server, string(e.CA.PEM()), e.TLSServerName, e.ProxyURL.Reveal())
+}
+
+// Fingerprint is Digest for showing to people. It leaves out the proxy's password.
+func (e Endpoint) Fingerprint() string {
+	proxy, _ := url.Parse(e.ProxyURL.Reveal())
+	e.ProxyURL = secret.New(proxy.Redacted())
+	return e.Digest()
 }
 
 // External is the endpoint for a client that can use the system's roots. A

@@ -31,6 +31,8 @@ type Request struct {
 	Notice *reason.Problem
 	// Upstream is kept in the record. Its problem is reported once, and stops nothing.
 	Upstream record.Upstream
+	// Pin, if set, is kept in the record too.
+	Pin record.Pin
 	// Absent is set if Stop is for an object that a snapshot lacks. Nothing is
 	// done unless it confirms that with a live read.
 	Absent func(context.Context) bool
@@ -48,7 +50,8 @@ type Token struct {
 // Anchor is a stored record: what a token is bound to, or listed in.
 type Anchor struct {
 	record.Record
-	UID types.UID
+	UID       types.UID
+	CreatedAt time.Time
 	// First is true if no record had this name before.
 	First bool `json:"-"`
 }

@@ -44,7 +44,7 @@ func (c *credential) issue(ctx context.Context, why reason.Reason) error {
 	times := c.req.Schedule(c.req.RecordName(), token.IssuedAt, token.ExpiresAt)
 	if err := c.publish(ctx, token.Value, times, why); err != nil {
 		// Unless the server said no, the write may have landed, and the record must cover it.
-		if refused(err) {
+		if kube.Refused(err) {
 			c.rec = before
 		}
 		if kube.Stale(err) {

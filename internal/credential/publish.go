@@ -2,9 +2,7 @@ package credential
 
 import (
 	"context"
-	"errors"
 	"maps"
-	"net/http"
 	"slices"
 	"strconv"
 
@@ -160,10 +158,4 @@ func fingerprint(s *corev1.Secret, own record.Published) string {
 		parts = append(parts, s.Annotations[key])
 	}
 	return naming.Digest(parts...)
-}
-
-// refused reports whether the server answered that it did not make a write.
-func refused(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && status.ErrStatus.Code < http.StatusInternalServerError
 }

@@ -1,6 +1,7 @@
 package credential
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -29,6 +30,8 @@ type Run struct {
 	VerifyInterval time.Duration
 	// Final is true if no source is to be waited for.
 	Final bool
+	// Patient is true if nothing else waits for the run, so that its jobs get all of its time.
+	Patient bool
 
 	// Records and Published are the snapshots, by each object's own place.
 	// Records are large, so runs share them, and change none.
@@ -37,7 +40,7 @@ type Run struct {
 
 	// Wanted reads a source live, and reports whether it asks for this credential.
 	Wanted func(context.Context, record.ID) (bool, error)
-	// Revoke, if set, kills the tokens that replacing their record does not.
+	// Revoke, if set, kills the tokens that replacing their record does not. It may return ErrUnconfirmed.
 	Revoke func(context.Context, Anchor) error
 	// Suspect, if set, reports whether to verify a credential ahead of its turn.
 	Suspect func(record.Record) bool
@@ -48,11 +51,13 @@ func (r *Run) Record(id record.ID) Anchor {
 	return ptr.Deref(r.Records[id.RecordPlace(r.Namespace)], Anchor{})
 }
 
-// Needs reports whether Reconcile would look at this credential.
-func (r *Run) Needs(req Request) bool {
-	_, needed := r.triage(req, r.Record(req.ID).Record, req.RecordName())
-	return needed
+// Needs reports whether Reconcile would look at this credential, and how soon.
+func (r *Run) Needs(req Request) (batch.Priority, bool) {
+	return r.triage(req, r.Record(req.ID).Record, req.RecordName())
 }
+
+// Status is a credential's as the snapshot has it.
+func (r *Run) Status(req Request) Status { return statusOf(req, r.Record(req.ID).Record, r.Now) }
 
 // Inspect reads a credential live. It returns the record, and why its tokens
 // are to be revoked if the request calls for that. It changes nothing.
@@ -114,7 +119,11 @@ func (r *Run) Reconcile(ctx context.Context, requests []Request, extra ...batch.
 		}
 	}
 	orphans := r.orphans(asked)
-	batch.Run(ctx, append(jobs, orphans.jobs(r)...))
+	if jobs = append(jobs, orphans.jobs(r)...); r.Patient {
+		batch.RunPatiently(ctx, jobs)
+	} else {
+		batch.Run(ctx, jobs)
+	}
 	return append(statuses, orphans.stuck()...)
 }
 
@@ -129,6 +138,8 @@ func (r *Run) triage(req Request, rec record.Record, name string) (batch.Priorit
 	case decision.Action == rotation.Issue && rec.Problem != nil && !rec.Problem.Reason.Normal():
 		return batch.Retry, true
 	case decision.Action == rotation.Issue, !decision.Problem.Equal(rec.Problem), !req.Upstream.Equal(rec.Upstream):
+		return batch.Change, true
+	case cmp.Or(req.Pin, rec.Pin) != rec.Pin:
 		return batch.Change, true
 	default:
 		return batch.Check, r.verifyDue(rec, name)

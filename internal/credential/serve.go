@@ -1,6 +1,7 @@
 package credential
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +61,7 @@ func (r *Run) isNew(req Request) bool {
 
 func (c *credential) converge(ctx context.Context) error {
 	known, found := c.rec.Upstream.Problem, c.req.Upstream.Problem
-	c.rec.Upstream = c.req.Upstream
+	c.rec.Upstream, c.rec.Pin = c.req.Upstream, cmp.Or(c.req.Pin, c.rec.Pin)
 	err := c.act(ctx)
 	if err == nil && found != nil && !found.Equal(known) {
 		c.emit(ctx, found)

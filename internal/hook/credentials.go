@@ -19,7 +19,8 @@ func Records(capability v1alpha1.Capability) Binding[*credential.Anchor] {
 		Filter: func(object *unstructured.Unstructured) (*credential.Anchor, bool) {
 			// Only a workload's record is watched outside the module's namespace, and its place does not depend on that.
 			rec, believed := record.Believed(object, record.Type, object.GetNamespace())
-			return &credential.Anchor{Record: rec, UID: object.GetUID()}, believed && rec.Capability == capability && object.GetDeletionTimestamp() == nil
+			anchor := &credential.Anchor{Record: rec, UID: object.GetUID(), CreatedAt: object.GetCreationTimestamp().UTC()}
+			return anchor, believed && rec.Capability == capability && object.GetDeletionTimestamp() == nil
 		},
 	}
 	if capability == v1alpha1.CapabilityWorkload {

@@ -76,6 +76,7 @@ type Input struct {
 	Settings settings.Settings
 
 	hook     string
+	watches  []Spec
 	started  time.Time
 	statuses int
 }
@@ -83,7 +84,7 @@ type Input struct {
 // Run calls the handler.
 func (h Hook) Run(ctx context.Context, env Env, exchange Exchange) error {
 	env.Log = env.Log.With("hook", h.Name)
-	in := &Input{Exchange: exchange, Env: env, hook: h.Name, started: time.Now()}
+	in := &Input{Exchange: exchange, Env: env, hook: h.Name, watches: h.Watches(env.Platform), started: time.Now()}
 	in.Given.Off = h.When == AfterDelete
 	if err := in.settleSettings(ctx); err != nil {
 		return err

@@ -2,6 +2,7 @@ package hook
 
 import (
 	"context"
+	"errors"
 	"maps"
 
 	gohook "github.com/flant/addon-operator/pkg/module_manager/go_hook"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
@@ -48,6 +50,9 @@ func (s Spec) list(ctx context.Context, env Env) (gohook.Snapshots, error) {
 	if len(fields) > 0 {
 		options = append(options, fields)
 	}
+	if s.Projection.MetadataOnly() {
+		options = append(options, kube.MetadataOnly{})
+	}
 	snapshots, project := gohook.Snapshots{}, s.Projection.Compile()
 	err := env.API.Each(ctx, s.Kind, func(whole *unstructured.Unstructured) error {
 		object, err := project.Object(whole)
@@ -67,18 +72,45 @@ func (b Binding[T]) List(ctx context.Context, in *Input) ([]T, error) {
 
 // RunLive runs another hook within this run, on snapshots that it lists itself.
 func (in *Input) RunLive(ctx context.Context, other Hook) error {
+	nested := *in
+	nested.hook, nested.watches = other.Name, other.Watches(in.Platform)
+	listed, err := nested.list(ctx, func(Spec) bool { return true })
+	if err != nil {
+		return err
+	}
+	return other.Handle(ctx, listed)
+}
+
+// ErrOvertaken ends a long run, whose settings are no longer those in force.
+var ErrOvertaken = errors.New("the settings have changed")
+
+// Refresh returns the run's input with snapshots from now. Those of the quiet bindings stay as they are.
+func (in *Input) Refresh(ctx context.Context) (*Input, error) {
+	fresh, err := in.list(ctx, func(spec Spec) bool { return !spec.Quiet })
+	if err != nil {
+		return nil, err
+	}
+	if kept := KeptSettings.One(fresh); kept != KeptSettings.One(in) && kept != kept.After(in.Given) {
+		return nil, ErrOvertaken
+	}
+	return fresh, nil
+}
+
+func (in *Input) list(ctx context.Context, anew func(Spec) bool) (*Input, error) {
 	snapshots := gohook.Snapshots{}
-	for _, spec := range other.Watches(in.Platform) {
+	for _, spec := range in.watches {
 		// A hook lists an optional kind for itself.
-		if !spec.Kind.Empty() {
+		if !anew(spec) {
+			snapshots[spec.Name] = in.Snapshots.Get(spec.Name)
+		} else if !spec.Kind.Empty() {
 			listed, err := spec.list(ctx, in.Env)
 			if client.IgnoreNotFound(err) != nil {
-				return err
+				return nil, err
 			}
 			maps.Copy(snapshots, listed)
 		}
 	}
-	nested := *in
-	nested.Snapshots, nested.hook = snapshots, other.Name
-	return other.Handle(ctx, &nested)
+	listed := *in
+	listed.Snapshots = snapshots
+	return &listed, nil
 }

@@ -6,14 +6,9 @@ import (
 	objectpatch "github.com/deckhouse/module-sdk/pkg/object-patch"
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/record"
 )
-
-type jsonPatch struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value"`
-}
 
 // SetStatus has the patch collector replace a cluster-scoped object's status, if
 // that has changed. Past MaxOperations it waits: the patches wake the hook for the rest.
@@ -23,7 +18,6 @@ func SetStatus[Status any](ctx context.Context, in *Input, object record.Source,
 		return
 	}
 	in.statuses++
-	patch := []jsonPatch{{"test", "/metadata/uid", object.UID}, {"add", "/status", after}}
-	in.PatchCollector.PatchWithJSON(patch, object.APIVersion, object.Kind, "", object.Name,
+	in.PatchCollector.PatchWithJSON(kube.StatusPatch(object.UID, after), object.APIVersion, object.Kind, "", object.Name,
 		objectpatch.WithSubresource("status"), objectpatch.WithIgnoreMissingObject(true))
 }

@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/access"
@@ -67,14 +66,15 @@ func (r Reader) bootstrapTokens(ctx context.Context) ([]corev1.Secret, error) {
 
 // Purge does what the hooks would if every source were deleted, and so removes
 // only what they would. It works for a few seconds: call it until nothing is Left.
-func (r Reader) Purge(ctx context.Context) error {
+// With abandon it gives up on targets that cannot be cleaned, and returns what is left in them.
+func (r Reader) Purge(ctx context.Context, abandon bool) (left []error, err error) {
 	now, nowErr := r.API.Now(ctx)
 	records, recordsErr := r.Records(ctx, "")
 	ledgers, ledgersErr := r.Ledgers(ctx)
 	tokens, tokensErr := r.bootstrapTokens(ctx)
 	made, madeErr := r.made(ctx)
 	if err := cmp.Or(nowErr, recordsErr, ledgersErr, tokensErr, madeErr); err != nil {
-		return err
+		return nil, err
 	}
 	quiet := slog.New(slog.DiscardHandler)
 	run := &credential.Run{
@@ -87,14 +87,33 @@ func (r Reader) Purge(ctx context.Context) error {
 	}
 
 	var errs []error
-	unclean := map[string]bool{}
+	targets := map[string]record.Source{}
 	for _, ledger := range ledgers {
-		if err := r.removeAccount(ctx, run, ledger); err != nil {
-			errs, unclean[ledger.Source.String()] = append(errs, fmt.Errorf("%s: %w", ledger.Source, err)), true
+		if ledger.Capability == v1alpha1.CapabilityRemote {
+			targets[ledger.Source.Name] = ledger.Source
+		} else if err := r.removeAccount(ctx, ledger); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", ledger.Source, err))
 		}
 	}
-	// The renewer of a target that is not clean is the only way back there.
-	run.Wanted = func(_ context.Context, id record.ID) (bool, error) { return unclean[id.Source.String()], nil }
+	remotes := *run
+	remotes.Records = map[record.Place]*credential.Anchor{}
+	for place, rec := range records {
+		if rec.Capability == v1alpha1.CapabilityRemote {
+			targets[rec.Source.Name], remotes.Records[place] = rec.Source, rec
+			delete(records, place)
+		}
+	}
+	for _, source := range targets {
+		remains, err := remote.Purge(ctx, &remotes, source, abandon)
+		if remains != nil {
+			left = append(left, fmt.Errorf("%s: %w", source, remains))
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w. To go on without its target, pass --abandon", source, err))
+		}
+	}
+
+	run.Wanted = func(context.Context, record.ID) (bool, error) { return false, nil }
 	var jobs []batch.Job
 	for _, token := range tokens {
 		jobs = append(jobs, batch.Job{Do: func(ctx context.Context) { _ = kube.Destroy(ctx, r.API, &token) }})
@@ -105,7 +124,7 @@ func (r Reader) Purge(ctx context.Context) error {
 	for _, stuck := range run.Reconcile(ctx, nil, jobs...) {
 		errs = append(errs, stuck.Problem)
 	}
-	return errors.Join(errs...)
+	return left, errors.Join(errs...)
 }
 
 // DenyPending denies every certificate request that a join token has left, since
@@ -134,23 +153,10 @@ func (r Reader) DenyPending(ctx context.Context) error {
 	}
 }
 
-func (r Reader) removeAccount(ctx context.Context, run *credential.Run, ledger record.Ledger) error {
+func (r Reader) removeAccount(ctx context.Context, ledger record.Ledger) error {
 	book, err := account.Open(ctx, r.API, r.Home, ledger.Capability, ledger.Source)
 	if err != nil {
 		return err
 	}
-	if ledger.Capability != v1alpha1.CapabilityRemote {
-		return book.Dissolve(ctx)
-	}
-
-	target := &remote.Target{Run: run, Connect: kube.Connect, Access: access.Access{Source: ledger.Source}, Ledger: ledger, Deleted: true}
-	defer target.Disconnect()
-	if err := target.Clean(ctx, book); err != nil {
-		return fmt.Errorf("%w. To go on without it, delete Namespace %s in the target and Secret %s/%s here",
-			err, ledger.Target.Namespace, r.Home, record.LedgerName(ledger.Capability, ledger.Source))
-	}
-	if err := remote.SetFinalizer(ctx, r.API, ledger.Source, controllerutil.RemoveFinalizer); client.IgnoreNotFound(err) != nil {
-		return err
-	}
-	return book.Close(ctx)
+	return book.Dissolve(ctx)
 }

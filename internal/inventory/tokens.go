@@ -10,10 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/cluster"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/kubeconfig"
 	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/remote"
 	"github.com/latchkey-dev/latchkey/internal/satoken"
 	"github.com/latchkey-dev/latchkey/internal/secret"
 )
@@ -22,34 +21,26 @@ import (
 // That it fails says nothing unless the token is known to be from this cluster: see Try.
 func (r Reader) Works(ctx context.Context, capability v1alpha1.Capability, token secret.Value) (bool, error) {
 	claims, _ := satoken.ReadClaims(token)
-	api := r.API
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	var err error
 	switch capability {
 	case v1alpha1.CapabilityWorkload:
 		review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token.Reveal(), Audiences: claims.Audiences}}
-		err := api.Create(ctx, review)
+		err := r.API.Create(ctx, review)
 		if apierrors.IsForbidden(err) {
 			return false, r.unlessDead(ctx, claims)
 		}
 		return review.Status.Authenticated, err
 	case v1alpha1.CapabilityRemote:
-		ledger, err := r.ledgerOf(ctx, claims)
-		if err != nil {
+		var ledger record.Ledger
+		if ledger, err = r.ledgerOf(ctx, claims); err != nil {
 			return false, err
 		}
-		// The address comes from Latchkey's own record, never from a Secret or a file that another could write.
-		bundle, _ := cluster.ParseBundle(ledger.Target.CA)
-		endpoint := cluster.Endpoint{Server: ledger.Target.Server, TLSServerName: ledger.Target.TLSServerName, CA: bundle}
-		if endpoint.Server == "" {
-			return false, errors.New("the token's cluster is not known")
-		}
-		if api, err = kube.Connect(kubeconfig.Login{Endpoint: endpoint}.Config()); err != nil {
-			return false, err
-		}
-		defer api.Close()
+		err = remote.Try(ctx, r.API, r.Home, ledger, token)
+	default:
+		err = r.API.Login(ctx, token)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	err := api.Login(ctx, token)
 	if apierrors.IsUnauthorized(err) {
 		return false, nil
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -82,7 +83,7 @@ func Connect(config *rest.Config) (API, error) {
 	// The API server closes an HTTP/2 connection on which a caller is not
 	// authenticated, which stalls all else on it for a second.
 	nameless := rest.AnonymousClientConfig(s.config)
-	nameless.NextProtos = []string{"http/1.1"}
+	nameless.NextProtos, nameless.WrapTransport = []string{"http/1.1"}, config.WrapTransport
 	if s.nameless, err = rest.HTTPClientFor(nameless); err != nil {
 		return nil, err
 	}
@@ -156,15 +157,21 @@ func (s *server) Version(ctx context.Context) (string, error) {
 
 // Login makes a SelfSubjectReview. A TokenReview would put the token in the audit log.
 func (s *server) Login(ctx context.Context, token secret.Value) error {
-	holder, err := s.clientOver(&http.Client{Transport: transport.NewBearerAuthRoundTripper(token.Reveal(), s.nameless.Transport)})
+	bearer := transport.NewBearerAuthRoundTripper(token.Reveal(), s.nameless.Transport)
+	holder, err := s.clientOver(&http.Client{Transport: bearer, Timeout: s.nameless.Timeout})
 	if err != nil {
 		return err
 	}
-	// To be forbidden, the token must first have been accepted.
-	if err := holder.Create(ctx, &authenticationv1.SelfSubjectReview{}); !apierrors.IsForbidden(err) {
+	switch err := holder.Create(ctx, &authenticationv1.SelfSubjectReview{}); {
+	case !apierrors.IsForbidden(err):
 		return err
+	case strings.Contains(err.Error(), `User "system:unauthenticated"`), strings.Contains(err.Error(), `User "system:anonymous"`):
+		// A proxy may take a token that it does not know for none.
+		return apierrors.NewUnauthorized("the token was ignored")
+	default:
+		// To be forbidden, the token must first have been accepted.
+		return nil
 	}
-	return nil
 }
 
 // limiter is a flowcontrol.RateLimiter whose rate can change. Clients only call Wait.

@@ -2,7 +2,9 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -86,4 +88,10 @@ func Destroy(ctx context.Context, api client.Writer, object client.Object) error
 // Stale reports whether a write failed only because the object had changed since it was read.
 func Stale(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+}
+
+// Refused reports whether the server answered that it did not make a write.
+func Refused(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && status.ErrStatus.Code < http.StatusInternalServerError
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +19,12 @@ import (
 
 // Visitor is given each object of a list, and keeps what it needs of it.
 type Visitor func(*unstructured.Unstructured) error
+
+// MetadataOnly has Each leave out the objects' content.
+type MetadataOnly struct{}
+
+// ApplyToList implements client.ListOption.
+func (MetadataOnly) ApplyToList(*client.ListOptions) {}
 
 // Path is where the API server lists a kind. An empty namespace is all of them.
 func Path(kind schema.GroupVersionKind, namespace string) (string, error) {
@@ -45,8 +52,11 @@ func (s *server) Each(ctx context.Context, kind schema.GroupVersionKind, visit V
 	if err != nil {
 		return err
 	}
-	body, err := api.Get().AbsPath(location).
-		SpecificallyVersionedParams(selection.AsListOptions(), metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
+	request := api.Get().AbsPath(location).SpecificallyVersionedParams(selection.AsListOptions(), metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	if slices.Contains(options, client.ListOption(MetadataOnly{})) {
+		request.SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1")
+	}
+	body, err := request.Stream(ctx)
 	if err != nil {
 		return err
 	}

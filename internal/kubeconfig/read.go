@@ -7,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -25,6 +23,8 @@ type Login struct {
 	cluster.Endpoint
 	Token            secret.Value
 	Certificate, Key secret.Value
+	// AlsoNamed, if set, is a second name that the server's certificate must have.
+	AlsoNamed string
 }
 
 // Read takes one context from an untrusted kubeconfig, by default the current
@@ -120,21 +120,4 @@ func endpointOf(server *clientcmdapi.Cluster) (endpoint cluster.Endpoint, err er
 		return endpoint, errors.New("proxy-url must be an http, https or socks5 URL")
 	}
 	return endpoint, nil
-}
-
-// Config is a client's configuration with nothing in it but the login.
-func (l Login) Config() *rest.Config {
-	config := &rest.Config{
-		Host:        l.Server,
-		BearerToken: l.Token.Reveal(),
-		// With any Proxy set, client-go does not keep the transport for ever.
-		Proxy: http.ProxyFromEnvironment,
-		TLSClientConfig: rest.TLSClientConfig{
-			ServerName: l.TLSServerName, CAData: l.CA.PEM(), CertData: []byte(l.Certificate.Reveal()), KeyData: []byte(l.Key.Reveal()),
-		},
-	}
-	if proxy, err := url.Parse(l.ProxyURL.Reveal()); err == nil && proxy.Host != "" {
-		config.Proxy = http.ProxyURL(proxy)
-	}
-	return config
 }

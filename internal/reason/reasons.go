@@ -73,6 +73,8 @@ const (
 	UntrustedCertificate Reason = "UntrustedCertificate"
 	Unauthorized         Reason = "Unauthorized"
 	Forbidden            Reason = "Forbidden"
+	BadAnswer            Reason = "BadAnswer"
+	LedgerLost           Reason = "LedgerLost"
 	TargetAbandoned      Reason = "TargetAbandoned"
 )
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/naming"
-	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/rotation"
 )
 
@@ -70,36 +69,6 @@ type Made struct {
 	Ref
 	UID             types.UID `json:"uid,omitempty"`
 	ResourceVersion string    `json:"resourceVersion,omitempty"`
-}
-
-// Target is what is known of a remote cluster. None of it is secret.
-type Target struct {
-	// Spec outlives a source whose finalizer was removed, so that the target is still cleaned.
-	Spec *v1alpha1.Target `json:"spec,omitempty"`
-	// Cluster is the UID of its kube-system.
-	Cluster types.UID `json:"cluster,omitempty"`
-	// Namespace is this source's own, there.
-	Namespace string `json:"namespace,omitempty"`
-	// Server, TLSServerName and CA are what the outputs carry. Endpoint is a
-	// digest of those with the proxy's URL, which may hold a password.
-	Server        string `json:"server,omitempty"`
-	TLSServerName string `json:"tlsServerName,omitempty"`
-	CA            string `json:"ca,omitempty"`
-	Endpoint      string `json:"endpoint,omitempty"`
-	// Renewer is the name of the account with which Latchkey renews, if it has one.
-	Renewer string `json:"renewer,omitempty"`
-	// RenewerFor is a digest of the source and the revocation for which that account was made.
-	RenewerFor string `json:"renewerFor,omitempty"`
-	// Kubeconfig is the resourceVersion of the user's Secret when it was last tried.
-	Kubeconfig string `json:"kubeconfig,omitempty"`
-	// Ignored says why that Secret is not used, while the renewer is.
-	Ignored *reason.Problem `json:"ignored,omitempty"`
-	// Down is true if the last failure was one to connect.
-	Down bool `json:"down,omitempty"`
-	// Swept is a digest of the credentials in use when all others were last revoked.
-	Swept string `json:"swept,omitempty"`
-	// Closed is true once nothing more will be done there.
-	Closed bool `json:"closed,omitempty"`
 }
 
 // LedgerName is the only name at which a source's ledger is believed.

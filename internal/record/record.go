@@ -44,6 +44,8 @@ type Record struct {
 	// Unfinished is a digest of the terms on which the last of them is being issued, until that is recorded as done.
 	Unfinished string   `json:"unfinished,omitempty"`
 	Upstream   Upstream `json:"upstream,omitzero"`
+	// Pin is set if the tokens are another cluster's.
+	Pin Pin `json:"pin,omitzero"`
 }
 
 // Upstream is what was last made of another controller's Secret from which the

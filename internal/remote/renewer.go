@@ -4,37 +4,21 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/access"
 	"github.com/latchkey-dev/latchkey/internal/account"
-	"github.com/latchkey-dev/latchkey/internal/credential"
-	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kubeconfig"
 	"github.com/latchkey-dev/latchkey/internal/naming"
 	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
-	"github.com/latchkey-dev/latchkey/internal/satoken"
 )
 
-const (
-	// The renewer takes these two names in turn, so that a revocation can make
-	// the next account before it deletes the one that it is using.
-	renewerA, renewerB = "renewer-a", "renewer-b"
-	renewerKey         = "value"
-)
-
-// infrastructure reports whether an object serves Latchkey and not the outputs.
-func infrastructure(ref record.Ref) bool {
-	return ref.Kind == account.Namespace || strings.HasPrefix(ref.Name, keeperPrefix) || isRenewer(ref)
-}
-
-func isRenewer(ref record.Ref) bool {
-	return ref.Kind == account.ServiceAccount && ref.Name != accountName
-}
+const renewerKey = "value"
 
 // RenewerID identifies Latchkey's own credential in a source's target.
 func RenewerID(source record.Source, moduleNamespace string) record.ID {
@@ -42,76 +26,136 @@ func RenewerID(source record.Source, moduleNamespace string) record.ID {
 	return record.ID{Capability: v1alpha1.CapabilityRemote, Source: source, Secret: record.Place{Namespace: moduleNamespace, Name: name}}
 }
 
-func (t *Target) renewerID() record.ID { return RenewerID(t.Access.Source, t.Namespace) }
-
-func (t *Target) renewerRequest() credential.Request {
-	endpoint, digest, _ := t.address(v1alpha1.ServerExternal)
-	own := t.Ledger.Find(account.NewAccount(t.place(t.Ledger.Target.Renewer)).Ref)
-	req := credential.Request{
-		ID:      t.renewerID(),
-		Request: t.Renewer,
-		Issuer:  issuer{t, satoken.Account{Place: own.Place, UID: own.UID}},
-		Format:  access.Format{Name: "renewer", Output: v1alpha1.Output{Key: renewerKey}, Endpoint: endpoint},
-	}
-	req.Identity, req.Content = string(own.UID), digest
-	if own.UID == "" {
-		req.Hold = cmp.Or(req.Hold, t.Ledger.Failure.Problem, reason.Pending.Because("the renewer's account is being made"))
-	}
-	return req
-}
-
-func (t *Target) storedRenewer(ctx context.Context) (kubeconfig.Login, error) {
-	stored, err := kube.Find[corev1.Secret](ctx, t.API, t.Namespace, t.renewerID().Secret.Name)
-	if err != nil {
-		return kubeconfig.Login{}, err
-	}
+// readRenewer returns nil unless the Secret is there and holds a login.
+func readRenewer(stored *corev1.Secret) *kubeconfig.Login {
 	if stored == nil {
-		return kubeconfig.Login{}, errNoRenewer
+		return nil
 	}
 	login, err := kubeconfig.Read(stored.Data[renewerKey], "")
 	if err != nil {
-		return login, errNoRenewer
+		return nil
 	}
-	return login, nil
+	return &login
 }
 
-var errNoRenewer = errors.New("no renewer is stored")
-
-// storedClaims says which account and anchor the stored renewer depends on. They are empty if none is stored.
-func (t *Target) storedClaims(ctx context.Context) (satoken.Claims, error) {
-	login, err := t.storedRenewer(ctx)
-	if err != nil && !errors.Is(err, errNoRenewer) {
-		return satoken.Claims{}, err
-	}
-	claims, _ := satoken.ReadClaims(login.Token)
-	return claims, nil
+// epoch changes whenever the renewer's account has to be replaced.
+func epoch(source record.Source, ledger record.Ledger) string {
+	return naming.Digest(string(source.UID), ledger.Revoke)
 }
 
-// equipRenewer makes the renewer's account, a new one if the source was
-// revoked, and with the user's kubeconfig its rights.
-func (t *Target) equipRenewer(ctx context.Context, book *account.Book) error {
-	// Turning selfRenew off takes the user's kubeconfig, or Latchkey would lock itself out.
-	if !t.spec().SelfRenew && !t.link.byRenewer {
-		book.Target.Renewer = ""
-		return book.Remove(ctx, t.link, isRenewer)
+// replacedRenewer matches the account that the renewer had before.
+func replacedRenewer(ledger *record.Ledger) func(record.Made) bool {
+	return func(made record.Made) bool { return isRenewer(made.Ref) && made.Name != ledger.Target.Renewer }
+}
+
+func kubeconfigNeeded(what string, secret record.Place) *reason.Problem {
+	return reason.KubeconfigNeeded.Because("%s is more than Latchkey's own credential in the target may do: "+
+		"run kubectl latchkey connect, or put a kubeconfig in Secret %s again, until Ready", what, secret)
+}
+
+// renewer keeps Latchkey's own account in a target, and its rights.
+type renewer struct {
+	site
+	spec v1alpha1.Target
+	// grants are all that it should be able to make.
+	grants   []v1alpha1.Grant
+	admitted bool
+}
+
+// needed stays true without selfRenew until the user's kubeconfig is in use, or Latchkey would lock itself out.
+func (r renewer) needed() bool { return r.spec.SelfRenew || r.link.byRenewer }
+
+// equip makes the account, and with the user's kubeconfig its rights. It returns as much of the plan as the link can carry out.
+func (r renewer) equip(ctx context.Context, plan account.Plan) (account.Plan, error) {
+	if !r.needed() {
+		return plan, nil
 	}
-	if epoch := naming.Digest(string(t.Access.Source.UID), book.Revoke); epoch != book.Target.RenewerFor || book.Target.Renewer == "" {
-		inUse, err := t.storedClaims(ctx)
-		if err != nil {
-			return err
+	accountErr := r.ensureAccount(ctx)
+	if !r.link.byRenewer {
+		return plan, errors.Join(accountErr, r.giveRights(ctx))
+	}
+	err := r.findRights(ctx)
+	for _, grant := range r.grants {
+		if !slices.Contains(r.Target.Grantable, grant) {
+			plan.Objects = slices.DeleteFunc(slices.Clone(plan.Objects), func(o account.Object) bool { return o.Ref == r.binding(grant) })
+			if r.admitted && err == nil {
+				err = kubeconfigNeeded("granting "+access.Role(grant).String(), r.link.kubeconfig)
+			}
 		}
+	}
+	return plan, cmp.Or(accountErr, err)
+}
+
+// ensureAccount makes a new one if the source was revoked or made again.
+func (r renewer) ensureAccount(ctx context.Context) error {
+	inUse := r.stored.Kubernetes.Account
+	if current := epoch(r.source, r.Ledger); current != r.Target.RenewerFor || r.Target.Renewer == "" {
 		next := renewerA
-		if inUse.Kubernetes.Account.Name == renewerA {
+		if inUse.Name == renewerA {
 			next = renewerB
 		}
-		if err := book.Delete(ctx, t.link, account.NewAccount(t.place(next)).Ref); err != nil {
+		// A ledger from an earlier day may not list the one in use.
+		if err := errors.Join(r.Delete(ctx, r.link, r.accountNamed(next)), r.adopt(ctx, r.accountNamed(renewerA), r.accountNamed(renewerB))); err != nil {
 			return err
 		}
-		book.Target.Renewer, book.Target.RenewerFor = next, epoch
+		r.Target.Renewer, r.Target.RenewerFor = next, current
 	}
-	objects := []account.Object{account.NewAccount(t.place(book.Target.Renewer))}
-	if !t.link.byRenewer && t.Access.Admitted != "" {
-		objects = append(objects, t.keepers()...)
+	return r.Make(ctx, r.link, []account.Object{account.NewAccount(r.place(r.Target.Renewer))})
+}
+
+func (r renewer) giveRights(ctx context.Context) (err error) {
+	if r.admitted {
+		err = r.Make(ctx, r.link, r.rights(r.grants))
 	}
-	return book.Make(ctx, t.link, objects)
+	r.Target.Grantable = slices.DeleteFunc(slices.Clone(r.grants), func(grant v1alpha1.Grant) bool {
+		role, binding := r.rightTo(grant)
+		had := slices.Contains(r.Target.Grantable, grant)
+		return !had && (r.Find(role.Ref).UID == "" || r.Find(binding.Ref).UID == "")
+	})
+	return err
+}
+
+// findRights asks the target. Each right lets the renewer read its own role, and nothing else does.
+func (r renewer) findRights(ctx context.Context) error {
+	var grantable []v1alpha1.Grant
+	for _, grant := range r.grants {
+		role, _ := r.rightTo(grant)
+		exists, err := account.Exists(ctx, r.link, role.Ref)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return err
+		}
+		if exists {
+			grantable = append(grantable, grant)
+		}
+	}
+	r.Target.Grantable = grantable
+	return nil
+}
+
+// narrow takes away the rights that the spec no longer asks for, or the whole renewer.
+func (r renewer) narrow(ctx context.Context) error {
+	if r.needed() {
+		return r.dropRights(ctx, r.rights(r.grants))
+	}
+	if err := r.Remove(ctx, r.link, isRenewer); err != nil {
+		return err
+	}
+	r.Target.Renewer, r.Target.Grantable = "", nil
+	return r.dropRights(ctx, nil)
+}
+
+// dropRights deletes all but these, oldest first: each role before its binding.
+func (s site) dropRights(ctx context.Context, kept []account.Object) error {
+	for _, made := range s.Made {
+		if !isRight(made.Ref) || (account.Plan{Objects: kept}).Wants(made.Ref) {
+			continue
+		}
+		if _, err := account.Exists(ctx, s.link, made.Ref); s.link.byRenewer && apierrors.IsForbidden(err) {
+			// The right is gone, and its binding is left to the garbage collector.
+			s.Forget(made.Ref)
+		} else if err := s.Delete(ctx, s.link, made.Ref); err != nil {
+			return err
+		}
+	}
+	return nil
 }

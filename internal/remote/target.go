@@ -1,11 +1,18 @@
-// Package remote serves a ClusterAccess whose account is in another cluster.
-// Nothing there can be watched, so a target is visited when there is work for
-// it, and once in each verifyInterval. It imports the client, and no SDK.
+// Package remote serves a ClusterAccess whose account is in another cluster. That is the
+// work of the packages access and account over another client, and three parts more:
+//
+//   - the connector, which finds a way in that leads to the right cluster,
+//   - the renewer, which is Latchkey's own account there,
+//   - the teardown, which leaves nothing there or says what is left.
+//
+// Decide says which of them acts. The package imports the client, and no SDK.
 package remote
 
 import (
-	"cmp"
 	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/access"
@@ -16,96 +23,72 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/rotation"
 )
 
-const (
-	// namespacePrefix starts the name of each source's own namespace in the target.
-	namespacePrefix = "latchkey-"
-	// accountName is the account of the outputs, in that namespace.
-	accountName = "access"
-)
-
-// Target is one source's remote cluster, in one run.
+// Target is one source's remote cluster, for one turn.
 type Target struct {
+	// Run has only this source's records.
 	*credential.Run
 	Connect kube.Connector
-	// Access has only a Source if nothing but the ledger is left.
+	// Access has only a Source if the object is gone.
 	Access access.Access
+	Object Object
 	// Renewer is the terms of Latchkey's own credential there.
 	Renewer rotation.Request
 	// Ledger is the snapshot's, until a visit reads it live.
 	Ledger record.Ledger
-	// Anchors are the snapshot's records of this source.
-	Anchors []credential.Anchor
-	// Deleted is true if the source is gone or going. Abandoned says not to wait for the target.
-	Deleted, Abandoned bool
-	// Held is true if the source has the finalizer.
-	Held bool
-	// Confirm reads the source live, and reports whether Deleted is right.
-	Confirm func(context.Context) (bool, error)
+	// Reread reads the object live.
+	Reread func(context.Context) (Object, error)
 
-	link *link
+	// given is the user's Secret, and link is set once a visit has connected.
+	given *corev1.Secret
+	link  *link
+	// inUse is the digest of the credentials that the visit found.
+	inUse string
+	// refused is true if the visit found that one of Latchkey's ways in no longer works.
+	refused bool
+	// purging is true if a person waits for the outcome, and nothing is to be waited for.
+	purging bool
 }
 
-// Disconnect ends the run's connection, if there is one.
-func (t *Target) Disconnect() {
-	if t.link != nil {
-		t.link.Close()
-	}
+// Object is a ClusterAccess, as far as its Access does not describe it.
+type Object struct {
+	Generation int64
+	Spec       v1alpha1.ClusterAccessSpec
+	Status     v1alpha1.ClusterAccessStatus
+	// Digest is that of the spec, admitted or not. Wish also covers what can be asked by annotation.
+	Digest, Wish string
+	// Deleted is true if it is gone or going, and Held if it has the finalizer.
+	Deleted, Held bool
+	// Abandoned says not to wait for the target.
+	Abandoned bool
 }
 
-// closing is true if what the ledger lists is to be removed. That is also so
-// when a new source of the same name leads elsewhere.
-func (t *Target) closing() bool {
-	known := t.Ledger.Target
-	return t.Deleted || known.Closed || (known.Spec != nil && known.Spec.KubeconfigSecretRef != t.Access.Spec.Target.KubeconfigSecretRef)
-}
+func (t *Target) layout() layout { return layout{t.Access.Source, t.Ledger.Target.Namespace} }
 
+func (t *Target) renewerID() record.ID { return RenewerID(t.Access.Source, t.Namespace) }
+
+// spec is the last one that was admitted. It is zero if none is known.
 func (t *Target) spec() v1alpha1.Target {
-	if t.closing() || t.Access.Admitted == "" {
-		return *t.Ledger.Target.Spec
+	if known := t.Ledger.Target.Spec; t.Access.Admitted == "" || (known != nil && t.lifecycle() == Gone) {
+		return ptr.Deref(known, v1alpha1.Target{})
 	}
 	return *t.Access.Spec.Target
 }
 
-func (t *Target) openBook(ctx context.Context) (*account.Book, error) {
-	return account.Open(ctx, t.API, t.Namespace, v1alpha1.CapabilityRemote, t.Access.Source)
-}
-
-func (t *Target) place(name string) record.Place {
-	return record.Place{Namespace: t.Ledger.Target.Namespace, Name: name}
-}
-
+// plan is what the outputs need in the target.
 func (t *Target) plan() account.Plan {
-	if t.closing() {
-		return account.Plan{Source: t.Ledger.Source, Account: t.place(accountName)}
+	at := t.layout()
+	if t.lifecycle() != Wanted {
+		return account.Plan{Source: t.Ledger.Source, Account: at.account().Place}
 	}
-	plan := t.Access.Plan(t.Run, t.place(accountName))
+	plan := t.Access.Plan(t.Run, at.account().Place)
 	for i := range plan.Objects {
-		plan.Objects[i].Owner = t.namespace().Ref
+		plan.Objects[i].Owner = at.own()
 	}
 	return plan
 }
 
-// namespace owns all else in the target, so that deleting it finishes any clean-up.
-func (t *Target) namespace() account.Object {
-	return account.Object{Ref: record.Ref{Kind: account.Namespace, Place: record.Place{Name: t.Ledger.Target.Namespace}}}
-}
-
-// Requests are the credentials of the outputs, and then of the renewer if there is one.
-func (t *Target) Requests() []credential.Request {
-	if t.closing() {
-		return nil
+func (t *Target) disconnect() {
+	if t.link != nil {
+		t.link.Close()
 	}
-	plan, a := t.plan(), &t.Access
-	a.Account = plan.Result(t.Ledger, plan.Digest())
-	a.Account.Outdated = a.Account.Outdated && (a.Admitted != "" || t.Ledger.Target.Spec != nil)
-	requests := a.Requests(t.Run, issuer{t, a.Account.Account}, t.address)
-	if t.Ledger.Target.Renewer != "" {
-		requests = append(requests, t.renewerRequest())
-	}
-	if t.Ledger.Target.Down {
-		for i := range requests {
-			requests[i].Hold = cmp.Or(requests[i].Hold, t.Ledger.Failure.Problem)
-		}
-	}
-	return requests
 }

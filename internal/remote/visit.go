@@ -3,103 +3,192 @@ package remote
 import (
 	"cmp"
 	"context"
-	"errors"
-	"strings"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/latchkey-dev/latchkey/internal/access"
 	"github.com/latchkey-dev/latchkey/internal/account"
-	"github.com/latchkey-dev/latchkey/internal/naming"
+	"github.com/latchkey-dev/latchkey/internal/kubeconfig"
 	"github.com/latchkey-dev/latchkey/internal/reason"
+	"github.com/latchkey-dev/latchkey/internal/satoken"
 )
 
-func (t *Target) visit(ctx context.Context, book *account.Book, given *corev1.Secret) error {
-	if !t.closing() {
-		if err := t.open(ctx, book); err != nil {
-			return err
-		}
-		book.Note(t.plan())
+// visit decides again from live reads, does that in the target, and stores the outcome. It returns what it did.
+func (t *Target) visit(ctx context.Context) (Action, error) {
+	if current, err := t.confirm(ctx); !current {
+		return Wait, err
 	}
-	var problem *reason.Problem
-	ignoredBefore := book.Target.Ignored
-	if !t.closing() || len(book.Made) > 0 {
-		t.link, problem = t.connect(ctx, &book.Target, given)
+	book, stored, err := t.load(ctx)
+	if err == nil {
+		// The live ledger may name another kubeconfig than the snapshot's did.
+		t.given, err = readGiven(ctx, t.API, t.spec())
 	}
-	book.Target.Down = problem != nil
-	if ignored := book.Target.Ignored; misleading(ignored) && !ignored.Equal(ignoredBefore) {
-		t.Events.Emit(ctx, t.Access.Source.Reference(), ignored)
+	if err != nil {
+		return Wait, err
 	}
-
-	switch {
-	case t.closing():
-		problem = t.close(ctx, book, problem)
-	case problem == nil:
-		problem = explain(t.link.login, t.serve(ctx, book))
+	situation := t.situation()
+	action := Decide(situation, t.Now)
+	if action == Wait || action == Rest || action == Forget {
+		return action, nil
 	}
-	digest := t.plan().Digest()
-	err := book.Settle(ctx, t.Events, t.Access.Source, digest, problem)
-	t.Ledger = book.Ledger
-	return err
+	v := &visit{Target: t, book: book, renewer: readRenewer(stored)}
+	if err := v.begin(ctx, situation); err != nil {
+		return Wait, err
+	}
+	problem := v.act(ctx, action)
+	if situation.Restoring {
+		// Saving the ledger would hide that it was restored.
+		t.Ledger = book.Ledger
+		return action, nil
+	}
+	return action, v.settle(ctx, problem)
 }
 
-// misleading reports whether a problem is a mistake in the kubeconfig, and not a state of the target.
-func misleading(problem *reason.Problem) bool {
-	return problem != nil && (problem.Reason == reason.DifferentCluster || problem.Reason == reason.InvalidKubeconfig)
+// visit is one stay in a target, with its ledger open.
+type visit struct {
+	*Target
+	book *account.Book
+	// renewer is nil if none is stored.
+	renewer *kubeconfig.Login
 }
 
-// open names the source's namespace in the target. The name depends on this
-// cluster, so that two which use one target stay apart.
-func (t *Target) open(ctx context.Context, book *account.Book) error {
-	if book.Target.Namespace == "" {
+// begin notes in the ledger what is asked for, so that it is remembered even if the target is down.
+func (v *visit) begin(ctx context.Context, situation Situation) error {
+	known := &v.book.Target
+	if situation.Ledger == Lost && !known.Lost {
+		known.Pin, known.Lost = recoverPin(v.Records, v.renewer), true
+	}
+	if known.Namespace == "" {
 		system := &corev1.Namespace{}
-		if err := t.API.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
+		if err := v.API.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
 			return err
 		}
-		readable := namespacePrefix + strings.ReplaceAll(t.Access.Source.Name, ".", "-")
-		book.Target.Namespace = naming.Unique(readable, string(system.UID), t.Access.Source.String())
+		known.Namespace = namespaceName(v.Access.Source, system.UID)
 	}
-	book.Target.Spec, book.Admitted = new(t.spec()), cmp.Or(t.Access.Admitted, book.Admitted)
-	t.Ledger = book.Ledger
+	known.NamespaceUID = cmp.Or(known.NamespaceUID, v.book.Find(layout{namespace: known.Namespace}.own()).UID)
+	if spec := v.spec(); spec.KubeconfigSecretRef.Name != "" {
+		known.Spec = &spec
+	}
+	v.Ledger = v.book.Ledger
+	v.noteWish()
 	return nil
 }
 
-func (t *Target) serve(ctx context.Context, book *account.Book) error {
-	t.adoptCA(ctx)
-	book.Target.Server, book.Target.TLSServerName = t.link.login.Server, t.link.login.TLSServerName
-	book.Target.CA, book.Target.Endpoint = string(t.link.login.CA.PEM()), t.link.login.Digest()
-	if !t.link.byRenewer {
-		if err := book.Make(ctx, t.link, []account.Object{t.namespace()}); err != nil {
-			return err
+func (v *visit) noteWish() {
+	if known := &v.book.Target; !known.Lost && v.lifecycle() == Wanted {
+		known.Closed = false
+		if v.Access.Admitted != "" {
+			known.Owner, v.book.Admitted = v.Access.Source.UID, v.Access.Admitted
 		}
+		known.Owner = cmp.Or(known.Owner, v.book.Source.UID)
+		v.book.Note(v.plan())
+		v.Ledger = v.book.Ledger
 	}
-	plan := t.plan()
-	renewerErr := t.equipRenewer(ctx, book)
-	var tooWide error
-	if t.link.byRenewer {
-		plan, tooWide = t.withinRenewersRights(book, plan)
-	}
-	if err := errors.Join(book.Apply(ctx, t.link, plan, infrastructure), renewerErr); err != nil {
-		return err
-	}
-	// The renewer's right to a binding goes only after the binding has.
-	if err := errors.Join(t.dropKeepers(ctx, book, t.keepers()), t.sweep(ctx, book)); err != nil {
-		return err
-	}
-	return cmp.Or(tooWide, t.checkRoles(ctx))
 }
 
-func (t *Target) checkRoles(ctx context.Context) error {
-	for _, grant := range t.Access.Spec.Grants {
-		exists, err := account.Exists(ctx, t.link, access.Role(grant))
-		if err != nil {
-			return err
+func (v *visit) act(ctx context.Context, action Action) (problem *reason.Problem) {
+	ways := &connector{connect: v.Connect, spec: v.spec(), known: &v.book.Target, given: v.given, pinned: pinned(v.Ledger)}
+	if v.book.Target.Renewer != "" || v.book.Target.Lost {
+		ways.renewer = v.renewer
+	}
+	v.book.Target.Kubeconfig = versionOf(v.given)
+	if action != Teardown || pinned(v.Ledger) {
+		v.link, problem = ways.open(ctx)
+		v.refused = ways.refused
+	}
+	defer func() { v.noteIgnored(ctx, ways.ignored) }()
+
+	if action == Rebuild {
+		if problem == nil {
+			problem = v.link.explain(v.site(v.link).rebuild(ctx, v.Access.Spec, v.Records))
 		}
-		if !exists {
-			return access.RoleNotFound(grant)
+		if v.Ledger = v.book.Ledger; problem != nil {
+			v.disconnect()
+			v.link, problem = nil, reason.LedgerLost.Because("the ledger is lost, and all is kept as it is until that can be rebuilt: %s", problem.Message)
+		}
+		v.noteWish()
+		if action = Sync; v.lifecycle() != Wanted {
+			action = Teardown
 		}
 	}
+	switch {
+	case action == Teardown:
+		return v.teardown(ctx, ways, problem)
+	case problem != nil:
+		return problem
+	case action == Connect:
+		v.link.learnCA(ctx, v.Connect, &v.book.Target, nil)
+		return v.link.explain(v.site(v.link).sweep(ctx))
+	default:
+		return v.sync(ctx, ways)
+	}
+}
+
+func (v *visit) site(over *link) site {
+	at := site{Book: v.book, layout: v.layout(), link: over, inUse: v.inUse, anchors: sets.New[string]()}
+	if v.renewer != nil {
+		at.stored, _ = satoken.ReadClaims(v.renewer.Token)
+	}
+	for _, rec := range v.Records {
+		at.anchors.Insert(anchorName(rec.UID))
+	}
+	return at
+}
+
+// sync does all that it can as the renewer, and only the rest with the user's kubeconfig.
+func (v *visit) sync(ctx context.Context, ways *connector) *reason.Problem {
+	want := wanted{plan: v.plan(), grants: v.Access.Spec.Grants, outputs: v.Access.Spec.Outputs, spec: v.spec(), connect: v.Connect}
+	earlier := slices.ContainsFunc(v.book.Made, replacedRenewer(&v.book.Ledger))
+	problem := v.link.explain(v.site(v.link).sync(ctx, want))
+	if earlier && !slices.ContainsFunc(v.book.Made, replacedRenewer(&v.book.Ledger)) {
+		v.Events.Emit(ctx, v.Access.Source.Reference(), reason.Revoked.Because("revoked every earlier token of Latchkey's own in the target"))
+	}
+	if !v.link.byRenewer || (want.spec.SelfRenew && !beyondRenewer(problem)) {
+		return problem
+	}
+	return v.asUser(ctx, ways, problem, func(at site) error { return at.sync(ctx, want) })
+}
+
+func beyondRenewer(problem *reason.Problem) bool {
+	return problem != nil && (problem.Reason == reason.KubeconfigNeeded || problem.Reason == reason.Forbidden)
+}
+
+// asUser repeats a step with the user's kubeconfig. If that is of no use, the renewer's outcome stands.
+func (v *visit) asUser(ctx context.Context, ways *connector, outcome *reason.Problem, step func(site) error) *reason.Problem {
+	user, problem := ways.asUser(ctx)
+	if problem == nil {
+		problem = user.explain(step(v.site(user)))
+		if v.book.Target.Renewer == "" {
+			user, v.link = v.link, user
+		}
+		user.Close()
+		if !unusable(problem) || !v.link.byRenewer {
+			return problem
+		}
+	}
+	if v.given == nil {
+		return outcome
+	}
+	if ways.ignored = problem; outcome != nil {
+		return outcome.Reason.Because("%s. The kubeconfig that is there did not do: %s", outcome.Message, problem.Message)
+	}
 	return nil
+}
+
+func (v *visit) noteIgnored(ctx context.Context, ignored *reason.Problem) {
+	if ignored != nil && !ignored.Equal(v.book.Target.Ignored) {
+		v.Events.Emit(ctx, v.Access.Source.Reference(), ignored)
+	}
+	v.book.Target.Ignored = ignored
+}
+
+func (v *visit) settle(ctx context.Context, problem *reason.Problem) error {
+	v.book.Target.Down = problem != nil && (v.link == nil || disconnects(problem))
+	v.Ledger = v.book.Ledger
+	err := v.book.Settle(ctx, v.Events, v.Access.Source, v.plan().Digest(), problem)
+	v.Ledger = v.book.Ledger
+	return err
 }

@@ -50,20 +50,30 @@ func (i Issuer) Issue(ctx context.Context, anchor credential.Anchor, now time.Ti
 
 // IssueBound makes a token that dies with a Secret in the account's namespace.
 func (i Issuer) IssueBound(ctx context.Context, name string, uid types.UID, now time.Time, ttl time.Duration) (credential.Token, error) {
-	token, err := i.request(ctx, name, uid, nil, now, ttl)
+	token, err := i.Mint(ctx, name, uid, now, ttl)
 	if err != nil {
 		return token, err
 	}
 	return token, credential.AwaitAccepted(func() error { return i.Verify(ctx, credential.Anchor{}, token.Value) })
 }
 
+// Mint is IssueBound for a caller that tries the token itself.
+func (i Issuer) Mint(ctx context.Context, name string, uid types.UID, now time.Time, ttl time.Duration) (credential.Token, error) {
+	return i.request(ctx, name, uid, nil, now, ttl)
+}
+
 // Verify implements credential.Issuer.
 func (i Issuer) Verify(ctx context.Context, _ credential.Anchor, token secret.Value) error {
 	err := i.API.Login(ctx, token)
 	if apierrors.IsUnauthorized(err) {
-		return reason.TokenRejected.Because("the API server does not accept its own token for ServiceAccount %s: check its --api-audiences", i.Account.Place)
+		return Rejected(i.Account.Place)
 	}
 	return err
+}
+
+// Rejected is the problem of an account's token that does not log in.
+func Rejected(account record.Place) *reason.Problem {
+	return reason.TokenRejected.Because("the API server does not accept its own token for ServiceAccount %s: check its --api-audiences", account)
 }
 
 func (i Issuer) request(ctx context.Context, boundName string, boundUID types.UID, audiences []string, now time.Time, ttl time.Duration) (credential.Token, error) {

@@ -6,12 +6,14 @@ import (
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 )
 
-func (b *bench) clusterAccess(i int) {
-	must(b.Create(b.ctx, &v1alpha1.ClusterAccess{ObjectMeta: metav1.ObjectMeta{Name: name(i)}, Spec: v1alpha1.ClusterAccessSpec{
+func newAccess(i int) *v1alpha1.ClusterAccess {
+	return &v1alpha1.ClusterAccess{ObjectMeta: metav1.ObjectMeta{Name: name(i)}, Spec: v1alpha1.ClusterAccessSpec{
 		Grants:  []v1alpha1.Grant{{ClusterRole: "view", Namespace: "apps"}},
 		Outputs: []v1alpha1.Output{{Namespace: "apps", Name: v1alpha1.SecretName(name(i))}},
-	}}))
+	}}
 }
+
+func (b *bench) clusterAccess(i int) { must(b.Create(b.ctx, newAccess(i))) }
 
 func accesses(b *bench) {
 	b.tenant("apps")

@@ -26,6 +26,7 @@ var benchmarks = []struct {
 	{"nodes", nodes},
 	{"signed", signedNodes},
 	{"accesses", accesses},
+	{"targets", targets},
 	{"scale", scale},
 	{"foreign", foreign},
 	{"secrets", padded("labelled Secrets", 1000, paddedSecret)},
@@ -35,7 +36,7 @@ var benchmarks = []struct {
 }
 
 func main() {
-	only := flag.String("only", "workloads,nodes,signed,accesses,scale,foreign,secrets,accounts,roles,requests", "the benchmarks to run")
+	only := flag.String("only", "workloads,nodes,signed,accesses,targets,scale,foreign,secrets,accounts,roles,requests", "the benchmarks to run")
 	operator := flag.String("addon-operator", "", "measure this addon-operator program with the bundle in dist/, as Deckhouse would run it")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

@@ -41,7 +41,8 @@ var others = slices.Concat(
 	slices.Repeat([]scenario{
 		{"a flaky API", flakyAPI}, {"bad watches", badWatches}, {"a flaky API", flakyAPI}, {"a source made again", recreated},
 		{"a flaky API", flakyAPI}, {"a restored export", restoredExport}, {"a flaky API", flakyAPI}, {"a hostile tenant", hostileTenant},
-	}, 5),
+		{"lost ledgers", lostLedgers}, {"a swapped kubeconfig", swappedKubeconfig}, {"a deletion while the target times out", silentTarget},
+	}, 4),
 	[]scenario{
 		{"a restart of the control plane", restartedControlPlane}, {"down past a renewal", downtime(8 * time.Second)},
 		{"a fast clock", wrongClock(time.Hour)}, {"a new signing key", newSigningKey}, {"a rotated CA", rotatedCA},

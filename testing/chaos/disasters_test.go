@@ -57,7 +57,7 @@ func restoredExport(r *run) {
 	var backup []unstructured.Unstructured
 	for _, object := range r.marked(r.prefix) {
 		remote := strings.HasSuffix(object.GetAnnotations()["latchkey.dev/source"], "remote")
-		if !remote || (object.GetKind() == "Secret" && !strings.HasPrefix(object.GetName(), "anchor-")) {
+		if !remote || (object.GetKind() == "Secret" && !strings.HasPrefix(object.GetNamespace(), "latchkey-")) {
 			backup = append(backup, object)
 		}
 	}

@@ -80,11 +80,15 @@ func (r *run) names() (names []string) {
 func (r *run) giveKubeconfig() {
 	request := &authenticationv1.TokenRequest{}
 	require.NoError(r.t, r.SubResource("token").Create(r.ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "admin"}}, request))
+	r.putKubeconfig(r.proxy.URL, r.CA(), request.Status.Token)
+}
+
+func (r *run) putKubeconfig(server string, ca []byte, token string) {
 	r.takeKubeconfig()
 	r.create(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: %sremote-admin, namespace: apps}, stringData: {value: '{
   current-context: a, contexts: [{name: a, context: {cluster: a, user: a}}], users: [{name: a, user: {token: %s}}],
   clusters: [{name: a, cluster: {server: "%s", certificate-authority-data: %s}}]}'}}`,
-		r.prefix, request.Status.Token, r.proxy.URL, base64.StdEncoding.EncodeToString(r.CA())))
+		r.prefix, token, server, base64.StdEncoding.EncodeToString(ca)))
 }
 
 func (r *run) takeKubeconfig() {
@@ -202,13 +206,18 @@ func (r *run) renewerAmiss() string {
 	return "the renewer does not work"
 }
 
-func (r *run) awaitRemoved() {
+func (r *run) awaitReleased() {
 	r.await(func() string {
 		if held, _ := kube.Find[v1alpha1.ClusterAccess](r.ctx, r, "", r.prefix+"remote"); held != nil {
 			return fmt.Sprint("the finalizer holds: ", held.Status.Conditions)
 		}
-		return r.leftOver(r.prefix)
+		return ""
 	})
+}
+
+func (r *run) awaitRemoved() {
+	r.awaitReleased()
+	r.await(func() string { return r.leftOver(r.prefix) })
 	r.checker.healthy()
 }
 

@@ -98,6 +98,14 @@ func (p *Plane) publish(ctx context.Context, bundle []byte) error {
 	return errors.Join(p.write(map[string][]byte{"bundle.crt": bundle}), p.startControllers(ctx))
 }
 
+// KubeletCertificate is one that the cluster's CA has signed for a node at loopback.
+func (p *Plane) KubeletCertificate() (Authority, error) {
+	return p.serving.sign(&x509.Certificate{
+		Subject:     pkix.Name{CommonName: "system:node:a", Organization: []string{"system:nodes"}},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	})
+}
+
 // ServingCertificate is the one that the API server has been given.
 func (p *Plane) ServingCertificate() (tls.Certificate, error) {
 	return tls.LoadX509KeyPair(p.file("server.crt"), p.file("server.key"))

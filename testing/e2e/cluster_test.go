@@ -34,6 +34,8 @@ type shared struct {
 	leaks    leak.Detector
 	// rival is another approver, which is the same user as Latchkey. Only the Deckhouse host always has one.
 	rival *controlplane.Approver
+	// target, if set, is a second cluster, for the promises of remote access.
+	target *shared
 }
 
 func newCluster(t *testing.T, options controlplane.Options) cluster {

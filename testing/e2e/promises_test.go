@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 	"time"
@@ -9,8 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/latchkey-dev/latchkey/internal/inventory"
+	"github.com/latchkey-dev/latchkey/internal/remote"
 	"github.com/latchkey-dev/latchkey/internal/satoken"
 	"github.com/latchkey-dev/latchkey/internal/secret"
+	"github.com/latchkey-dev/latchkey/testing/controlplane"
 )
 
 // capability is one way to ask for a token, for the promises that all of them keep.
@@ -29,8 +32,20 @@ func capabilities() []capability {
 		{"workload", func(c cluster, source string) { c.workloadGroup("mesh", source, "") }, "mesh", "%s-token", true, false},
 		{"access", func(c cluster, source string) { c.access(source, editApps) }, "ci", "%s", true, true},
 		{"invitation", func(c cluster, source string) { c.apply("%s", invitationYAML(source, "")) }, "fleet-default", "%s", true, true},
+		{"target", askRemote, "ci", "%s", true, false},
 	}
 }
+
+// askRemote uses a certificate, which outlives a new signing key.
+func askRemote(c cluster, source string) {
+	admin, err := c.remote().KubeconfigFor("admin", "system:masters")
+	require.NoError(c.t, err)
+	c.storeFile(source, string(admin))
+	c.access(source, viewApps, target(source, false))
+}
+
+// remote is the cluster that accesses with a target lead to.
+func (c cluster) remote() cluster { return cluster{cmp.Or(c.target, c.shared), c.t} }
 
 func (k capability) published(c cluster) *corev1.Secret {
 	c.t.Helper()
@@ -43,6 +58,9 @@ func tokenIn(published *corev1.Secret) secret.Value {
 
 func (c cluster) works(published *corev1.Secret) bool {
 	c.t.Helper()
+	if claims, _ := satoken.ReadClaims(tokenIn(published)); remote.Issued(claims) {
+		c = c.remote()
+	}
 	return c.reviewed(tokenIn(published).Reveal(), "istio-ca") || c.logsIn(tokenIn(published).Reveal())
 }
 
@@ -61,6 +79,9 @@ func TestEveryCapabilityKeepsThePromises(t *testing.T) {
 	t.Parallel()
 	c := newFullCluster(t)
 	c.tenant("mesh")
+	c.target = newCluster(t, controlplane.Options{}).shared
+	c.namespaces("fleet")
+	c.remote().namespaces("apps")
 	const often = "verifyInterval: 15s\n"
 	c.start(often)
 	for _, k := range capabilities() {
@@ -125,9 +146,11 @@ func (c cluster) expiry(published *corev1.Secret) time.Time {
 
 func (c cluster) replaceSigningKey() {
 	c.t.Helper()
-	c.StopAPIServer()
-	require.NoError(c.t, c.ReplaceSigningKey())
-	require.NoError(c.t, c.StartAPIServer(c.t.Context()))
+	for _, each := range []cluster{c, c.remote()} {
+		each.StopAPIServer()
+		require.NoError(c.t, each.ReplaceSigningKey())
+		require.NoError(c.t, each.StartAPIServer(c.t.Context()))
+	}
 	if !inDeckhouse {
 		// Latchkey's own token died too. A kubelet would bring a new one.
 		c.stop()

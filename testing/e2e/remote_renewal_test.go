@@ -12,8 +12,7 @@ import (
 )
 
 func selfRenewing(p pair) {
-	const wide = "grants: [{clusterRole: view, namespace: apps}, {clusterRole: view, namespace: other}]"
-	first := p.independent("alone", wide)
+	first := p.independent("alone", viewBoth)
 	firstRenewer := p.renewer("alone")
 	p.stop()
 	p.start("")
@@ -38,7 +37,7 @@ func selfRenewing(p pair) {
 
 	p.readyAccess("alone", viewApps, target("alone", true))
 	require.False(p.t, p.can(fourth, "get pods -n other"))
-	p.access("alone", wide, target("alone", true))
+	p.access("alone", viewBoth, target("alone", true))
 	require.Contains(p.t, p.awaitCondition("alone", "Ready", "KubeconfigNeeded"), "put a kubeconfig in Secret fleet/alone again")
 	require.False(p.t, p.can(fourth, "get pods -n other"))
 	p.firstKubeconfig("alone")
@@ -84,10 +83,13 @@ func targetOutage(p pair) {
 	require.Equal(p.t, output, p.findSecret("fleet", output.Name))
 	p.awaitCondition("healthy", "Ready", "RevokeFailed")
 	require.Contains(p.t, p.awaitCondition("moved", "Ready", "Unreachable"), "latchkey.dev/abandon")
+	p.awaitCondition("moved", "TargetReady", "Unreachable")
 	p.annotate("clusteraccess/moved", "latchkey.dev/abandon=true")
 	p.kubectl("wait", "--for=delete", "clusteraccess/moved", "--timeout="+patience.String())
 	p.awaitEvent("moved", "TargetAbandoned", "RoleBinding apps/")
 	require.Empty(p.t, p.madeFor("ClusterAccess/moved"))
+	require.Empty(p.t, append(p.events("moved", "Revoked"), p.events("healthy", "Revoked")...), "their tokens will work again with the target")
+	p.pluginFails("", "revoke clusteraccess/healthy --yes --timeout=3s", "RevokeFailed")
 
 	p.awaitCondition("brief", "TargetReady", "Unreachable")
 	overdue := p.secret("ci", "brief")

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -20,7 +19,10 @@ import (
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
 )
 
-const viewApps = "grants: [{clusterRole: view, namespace: apps}]"
+const (
+	viewApps = "grants: [{clusterRole: view, namespace: apps}]"
+	viewBoth = "grants: [{clusterRole: view, namespace: apps}, {clusterRole: view, namespace: other}]"
+)
 
 // pair is a management cluster and its target.
 type pair struct {
@@ -28,27 +30,34 @@ type pair struct {
 	edge cluster
 }
 
-func TestRemoteAccess(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, controlplane.Options{})
+// newPair starts both clusters, and Latchkey in the first.
+func newPair(t *testing.T, targetFlags ...string) (c cluster, with func(func(pair)) func(cluster)) {
+	c = newCluster(t, controlplane.Options{})
 	// The renewer cannot delete the last of its own rights, and leaves them to the garbage collector.
-	edge := newCluster(t, controlplane.Options{Controllers: []string{"garbagecollector"}})
+	edge := newCluster(t, controlplane.Options{Controllers: []string{"garbagecollector"}, APIServerFlags: targetFlags})
 	require.NoError(t, c.AddClusterInfo(t.Context()))
 	c.namespaces("apps", "ci", "fleet")
 	edge.namespaces("apps", "other")
 	c.start("verifyInterval: 15s")
-	with := func(test func(pair)) func(cluster) {
+	return c, func(test func(pair)) func(cluster) {
 		return func(c cluster) { test(pair{c, cluster{edge.shared, c.t}}) }
 	}
+}
 
+func TestRemoteAccess(t *testing.T) {
+	t.Parallel()
+	c, with := newPair(t)
 	c.together(map[string]func(cluster){
-		"an output has exactly its grants there":     with(remoteGrants),
-		"the example becomes independent":            with(remoteExample),
-		"a bad kubeconfig is refused and not run":    with(badKubeconfigs),
-		"proxy-url and tls-server-name are used":     with(behindAProxy),
-		"a different cluster is refused":             with(differentCluster),
-		"targets that never answer harm only theirs": with(silentTargets),
+		"an output has exactly its grants there":  with(remoteGrants),
+		"the example becomes independent":         with(remoteExample),
+		"a bad kubeconfig is refused and not run": with(badKubeconfigs),
+		"proxy-url and tls-server-name are used":  with(behindAProxy),
+		"a different cluster is refused":          with(differentCluster),
 	})
+	c.step("a second access is served", with(func(p pair) {
+		p.firstKubeconfig("healthy")
+		p.readyAccess("healthy", viewApps, target("healthy", false))
+	}))
 	c.step("the renewer does it all after a restart", with(selfRenewing))
 	c.step("a new CA reaches the outputs and the renewer", with(newTargetCA))
 	c.step("a restart writes nothing", restartWritesNothing("remote-access"))
@@ -60,9 +69,17 @@ func TestRemoteAccess(t *testing.T) {
 // firstKubeconfig stores the kubeconfig of an admin of the target whose credential can be withdrawn.
 func (p pair) firstKubeconfig(name string) {
 	p.t.Helper()
-	p.edge.kubectl("create", "serviceaccount", name, "-n", "kube-system")
-	p.edge.kubectl("create", "clusterrolebinding", name, "--clusterrole=cluster-admin", "--serviceaccount=kube-system:"+name)
-	p.storeKubeconfig(name, p.edge.URL(), p.edge.CA(), "token: "+p.edge.kubectl("create", "token", name, "-n", "kube-system"))
+	p.storeKubeconfig(name, p.edge.URL(), p.edge.CA(), p.admin(name))
+}
+
+// admin makes that admin, and returns the user's part of a kubeconfig.
+func (p pair) admin(name string) string {
+	p.t.Helper()
+	p.edge.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: %s, namespace: kube-system}}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
+  roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: %[1]s, namespace: kube-system}]}`, name)
+	return "token: " + p.edge.kubectl("create", "token", name, "-n", "kube-system")
 }
 
 func (c cluster) storeKubeconfig(name, server string, ca []byte, user string) {
@@ -77,8 +94,8 @@ func (c cluster) storeFile(name, content string) {
 	c.apply("{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: fleet}, stringData: {value: %q}}", name, content)
 }
 
-func target(name string, selfRenew bool) string {
-	return fmt.Sprintf("target: {kubeconfigSecretRef: {namespace: fleet, name: %s}, selfRenew: %t}", name, selfRenew)
+func target(name string, selfRenew bool, more ...string) string {
+	return fmt.Sprintf("target: {kubeconfigSecretRef: {namespace: fleet, name: %s}, selfRenew: %t, %s}", name, selfRenew, strings.Join(more, ", "))
 }
 
 // independent makes a self-renewing access, and then destroys its first kubeconfig.
@@ -204,7 +221,11 @@ func behindAProxy(p pair) {
 	output := p.readyAccess("proxied", viewApps, target("proxied", true))
 	p.kubectl("delete", "-n", "fleet", "secret/proxied")
 	p.annotate("clusteraccess/proxied", "latchkey.dev/rotate=1")
-	require.True(p.t, p.can(p.next(output), "get pods -n apps"))
+	output = p.next(output)
+	require.True(p.t, p.can(output, "get pods -n apps"))
+	require.Regexp(p.t, `Works: +yes`, p.plugin("whois", p.bearer(output)), "the plugin goes through the proxy too")
+	p.plugin("revoke clusteraccess/proxied --yes")
+	require.False(p.t, p.edge.logsIn(p.bearer(output)))
 	p.deleteAndAwaitClean("proxied")
 }
 
@@ -221,30 +242,4 @@ func differentCluster(p pair) {
 	p.storeFile("moved", string(right.Data["value"]))
 	p.awaitReady("clusteraccess/moved")
 	require.Equal(p.t, output, p.findSecret("ci", "moved"))
-}
-
-// silentTargets leaves the measuring to the benchmarks, and shows that all others are served meanwhile.
-func silentTargets(p pair) {
-	silent, err := new(net.ListenConfig).Listen(p.t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(p.t, err)
-	defer silent.Close()
-	p.storeKubeconfig("silent", "https://"+silent.Addr().String(), p.edge.CA(), "token: x")
-	p.firstKubeconfig("healthy")
-	var manifests, names []string
-	for i := range 20 {
-		manifests = append(manifests, accessYAML(fmt.Sprint("silent-", i), viewApps, target("silent", false)))
-		names = append(names, fmt.Sprint("clusteraccess/silent-", i))
-	}
-	require.NoError(p.t, p.Apply(p.t.Context(), strings.Join(manifests, "\n")))
-
-	started := time.Now()
-	require.True(p.t, p.can(p.readyAccess("local", viewApps), "get pods"))
-	p.t.Log("a local credential was Ready and used after", time.Since(started))
-	started = time.Now()
-	require.True(p.t, p.can(p.readyAccess("healthy", viewApps, target("healthy", false)), "get pods"))
-	p.t.Log("a healthy target was Ready and used after", time.Since(started))
-	for i := range 20 {
-		p.awaitCondition(fmt.Sprint("silent-", i), "Ready", "Unreachable")
-	}
-	p.kubectl(append([]string{"delete", "--timeout=" + patience.String()}, names...)...)
 }

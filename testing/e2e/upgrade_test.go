@@ -50,12 +50,11 @@ func TestUpgradingReissuesNothingAndEveryTokenCanStillBeRevoked(t *testing.T) {
 	require.NoError(t, err)
 	c.awaitServing()
 
-	remote := pair{c, c}
 	for _, k := range capabilities() {
 		k.ask(c, k.name)
 		k.published(c)
 	}
-	remote.independent("remote", viewApps)
+	pair{c, c}.independent("remote", viewApps)
 	c.entrypoint("vendor", "regCode: %s", c.code())
 	c.registration("vendor", "online")
 	guests := []*fleet.Agent{c.enrol(c.agent("invitation")), c.enrol(c.agent("invitation"))}
@@ -63,7 +62,7 @@ func TestUpgradingReissuesNothingAndEveryTokenCanStillBeRevoked(t *testing.T) {
 	c.awaitAnswer(guests[1])
 	// Each credential then has a token that is published, and one before it.
 	first := c.labelled("latchkey.dev/credential")
-	require.Len(t, first, 6, "four capabilities, the remote output and its renewer")
+	require.Len(t, first, 7, "five capabilities, and a second remote output with its renewer")
 	c.plugin("rotate --all -A")
 	var stored []*corev1.Secret
 	for i := range first {

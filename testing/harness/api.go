@@ -42,9 +42,9 @@ func (c *Cluster) api() kube.API {
 		SubResourceUpdate: func(ctx context.Context, store client.Client, _ string, object client.Object, _ ...client.SubResourceUpdateOption) error {
 			return c.write(ctx, "status", object, func() error { return store.Status().Update(ctx, object) })
 		},
-		// The approval subresource is the only one that hooks patch.
-		SubResourcePatch: func(ctx context.Context, store client.Client, _ string, object client.Object, patch client.Patch, _ ...client.SubResourcePatchOption) error {
-			return c.write(ctx, "decide", object, func() error { return store.Status().Patch(ctx, object, patch) })
+		SubResourcePatch: func(ctx context.Context, store client.Client, part string, object client.Object, patch client.Patch, _ ...client.SubResourcePatchOption) error {
+			verb := map[string]string{"approval": "decide", "status": "status"}[part]
+			return c.write(ctx, verb, object, func() error { return store.Status().Patch(ctx, object, patch) })
 		},
 		Update: func(ctx context.Context, store client.WithWatch, object client.Object, options ...client.UpdateOption) error {
 			return c.write(ctx, "update", object, func() error { return store.Update(ctx, object, options...) })

@@ -37,9 +37,10 @@ type Harness struct {
 	Stale bool
 	// Platform is the standalone one unless a test sets another.
 	Platform platform.Platform
+	// Target is nil until AddTarget is called.
+	Target *Target
 
 	hook      hook.Hook
-	target    *Target
 	values    utils.Values
 	snapshots gohook.Snapshots
 	metrics   *metrics.MemoryMetricsCollector
@@ -73,8 +74,8 @@ func (h *Harness) Use(other hook.Hook) *Harness {
 // After moves the clock on.
 func (h *Harness) After(d time.Duration) *Harness {
 	h.now = h.now.Add(d)
-	if h.target != nil {
-		h.target.now = h.now
+	if h.Target != nil {
+		h.Target.now = h.now
 	}
 	return h
 }

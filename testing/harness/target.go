@@ -30,20 +30,27 @@ type Target struct {
 // AddTarget makes a remote cluster with these objects, on the same clock.
 func (h *Harness) AddTarget(state ...string) *Target {
 	h.t.Helper()
-	h.target = &Target{Cluster: newCluster(h.t)}
-	h.target.now = h.now
-	h.target.Apply(state...)
-	return h.target
+	h.Target = &Target{Cluster: newCluster(h.t)}
+	h.Target.now = h.now
+	h.Target.Apply(state...)
+	return h.Target
+}
+
+// RefuseEverywhere sets Refuse for this cluster, and for any target.
+func (h *Harness) RefuseEverywhere(refuse func(write string) error) {
+	if h.Refuse = refuse; h.Target != nil {
+		h.Target.Refuse = refuse
+	}
 }
 
 // connect keeps a hook test off the network.
 func (h *Harness) connect(config *rest.Config) (kube.API, error) {
 	switch token := config.BearerToken; {
-	case h.target == nil || h.target.Down || config.Host != targetURL:
+	case h.Target == nil || h.Target.Down || config.Host != targetURL:
 		return nil, &url.Error{Op: "Get", URL: config.Host, Err: syscall.ECONNREFUSED}
-	case token != targetAdmin && !h.target.LogsIn(token):
+	case token != "" && token != targetAdmin && !h.Target.LogsIn(token):
 		return nil, apierrors.NewUnauthorized("Unauthorized")
 	default:
-		return h.target.api(), nil
+		return h.Target.api(), nil
 	}
 }

@@ -1,0 +1,151 @@
+package remote
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/latchkey-dev/latchkey/internal/batch"
+	"github.com/latchkey-dev/latchkey/internal/naming"
+	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/rotation"
+)
+
+// situation gathers what the decision needs, from the snapshots or from a visit's live reads.
+func (t *Target) situation() Situation {
+	known, plan := t.Ledger.Target, t.plan()
+	s := Situation{
+		Source: t.lifecycle(), Ledger: t.ledgerState(), Admitted: t.Access.Admitted != "",
+		Failure: t.Ledger.Failure, Plan: plan.Digest(), Down: known.Down,
+		Revoking: t.withdrawing(), TokensDue: known.Swept != t.digestInUse(),
+		CheckDue: rotation.VerifyDue(plan.Source.String(), t.VerifyInterval, t.Now),
+	}
+	s.Restoring = !t.purging && (t.awaitsSource() || t.awaitsLedger())
+	s.Prompted = t.purging || versionOf(t.given) != known.Kubeconfig || (s.Source != Wanted && t.Object.Abandoned)
+	// A ledger without an owner also lacks the rest of what a sync notes.
+	s.Unapplied = s.Plan != t.Ledger.Applied || s.Revoking || known.Owner == ""
+
+	asked := sets.New[record.Place]()
+	for _, req := range t.Requests() {
+		priority, needed := t.Needs(req)
+		asked.Insert(req.Secret)
+		s.TokensDue = s.TokensDue || needed
+		s.Revoking = s.Revoking || (needed && priority == batch.Revocation)
+		// An issue may have failed for want of the account.
+		s.Unapplied = s.Unapplied || (needed && priority == batch.Retry)
+	}
+	for _, rec := range t.Records {
+		s.Revoking = s.Revoking || rec.State.Revoking != "" || (rec.State.Live && !asked.Has(rec.Secret))
+	}
+	return s
+}
+
+func (t *Target) lifecycle() Lifecycle {
+	deadline := t.Access.Terms.Deadline
+	switch {
+	case t.Object.Deleted, t.replaced():
+		return Gone
+	case !deadline.IsZero() && !t.Now.Before(deadline):
+		return Ended
+	default:
+		return Wanted
+	}
+}
+
+// replaced reports whether the ledger is an earlier source's. Only a restore, which has
+// the same spec, inherits it: creating an object takes less than changing one that has a renewer.
+func (t *Target) replaced() bool {
+	known := t.Ledger.Target
+	if known.Spec == nil || known.Lost || t.Access.Spec.Target == nil {
+		return false
+	}
+	owner := cmp.Or(known.Owner, t.Ledger.Source.UID)
+	return known.Spec.KubeconfigSecretRef != t.Access.Spec.Target.KubeconfigSecretRef ||
+		(owner != "" && owner != t.Access.Source.UID && t.Ledger.Admitted != t.Object.Digest)
+}
+
+func (t *Target) ledgerState() LedgerState {
+	switch known := t.Ledger.Target; {
+	case known.Closed:
+		return Closed
+	case known.Lost, !pinned(t.Ledger) && t.wasServed():
+		return Lost
+	case known.Spec == nil && !pinned(t.Ledger):
+		return Unwritten
+	default:
+		return Open
+	}
+}
+
+// wasServed reports whether anything apart from the ledger shows that something was made in the target.
+func (t *Target) wasServed() bool {
+	for _, rec := range t.Records {
+		if rec.State.Live || rec.Pin.Server != "" {
+			return true
+		}
+	}
+	return t.hasRenewerSecret() || (t.Object.Status.Target != nil && t.Object.Status.Account != "")
+}
+
+func (t *Target) hasRenewerSecret() bool {
+	_, published := t.Published[t.renewerID().Secret]
+	return published
+}
+
+// withdrawing reports whether the ledger lists an account or a binding that has to go.
+func (t *Target) withdrawing() bool {
+	stale := t.Ledger.Target.Renewer != "" && t.Ledger.Target.RenewerFor != epoch(t.Access.Source, t.Ledger)
+	return stale || t.plan().Withdraws(t.Ledger, infrastructure) || slices.ContainsFunc(t.Ledger.Made, replacedRenewer(&t.Ledger))
+}
+
+// digestInUse changes whenever a token may have been left behind.
+func (t *Target) digestInUse() string {
+	parts := []string{t.Published[t.renewerID().Secret].ResourceVersion}
+	for _, rec := range t.Records {
+		parts = append(parts, string(rec.UID))
+	}
+	slices.Sort(parts)
+	return naming.Digest(parts...)
+}
+
+// awaitsSource reports whether a restore has just brought back a part of a source that is not there.
+func (t *Target) awaitsSource() bool {
+	if !t.Object.Deleted || t.Object.Held {
+		return false
+	}
+	if t.ledgerState() != Lost || t.Ledger.Target.Lost {
+		return record.JustArrived(t.Ledger.RestoredAt, t.Now)
+	}
+	for _, rec := range t.Records {
+		if t.Published[rec.Secret].UID != rec.Published.UID && record.JustArrived(rec.CreatedAt, t.Now) {
+			return true
+		}
+	}
+	renewer := t.Published[t.renewerID().Secret]
+	return renewer.UID != t.Record(t.renewerID()).Published.UID && record.JustArrived(renewer.CreatedAt, t.Now)
+}
+
+// awaitsLedger reports whether a restore may have brought the source back first, as a finalizer and no status suggest.
+// A restore skips what exists, so a new ledger would keep the real one out.
+func (t *Target) awaitsLedger() bool {
+	known := t.Ledger.Target
+	restored := t.Object.Held && !t.Object.Deleted && t.Object.Status.Target == nil && record.JustArrived(t.Access.Terms.CreatedAt, t.Now)
+	if !restored || known.Spec != nil || known.Lost {
+		return false
+	}
+	for _, rec := range t.Records {
+		if rec.State.SourceUID == string(t.Access.Source.UID) {
+			return false
+		}
+	}
+	return t.given == nil || t.wasServed()
+}
+
+func versionOf(secret *corev1.Secret) string {
+	if secret == nil {
+		return ""
+	}
+	return secret.ResourceVersion
+}
