@@ -8,6 +8,8 @@ spec:
   target:
     kubeconfigSecretRef: {namespace: fleet, name: edge-admin}
     selfRenew: true
+    mayGrant:
+      - {clusterRole: edit, namespace: apps}
   grants:
     - {clusterRole: view}
   outputs:

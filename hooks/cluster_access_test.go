@@ -179,3 +179,34 @@ func TestAGrantThatCouldNotBeWithdrawnIsTriedOnEveryTick(t *testing.T) {
 	h.Refuse = nil
 	require.Contains(t, strings.Join(h.After(rotation.Tick).Run().Writes, " "), "delete ClusterRoleBinding")
 }
+
+func TestAnArgoCDOutputAdvertisesOnlyWhatIsGranted(t *testing.T) {
+	const apps, other = "{clusterRole: edit, namespace: apps}", "{clusterRole: edit, namespace: other}"
+	for _, tc := range []struct{ name, grants, argoCD, refused, before, after string }{
+		{"a binding that is refused", apps + "," + other, "", "create RoleBinding/other", "apps", "apps,other"},
+		{"one for a namespace that is listed", apps + "," + other, "namespaces: [apps, other]", "create RoleBinding/other", "apps", "apps,other"},
+		{"one for the whole cluster", apps + ", {clusterRole: edit}", "clusterResources: true", "create ClusterRoleBinding", "apps", "true"},
+		{"the only one, since no namespaces would mean all", other, "", "create RoleBinding/other", "apps", "other"},
+		{"a role that is missing", apps + ", {clusterRole: cluster-admin, namespace: other}", "", "nothing", "apps", "apps,other"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			source := func(grants, argoCD string) string {
+				return accessYAML("ci", "", "grants: ["+grants+"]", "outputs: [{namespace: ci, name: argo, format: ArgoCD, server: External, argoCD: {"+argoCD+"}}]")
+			}
+			h := accesses(t, source(apps, "")).Settle()
+			advertised := func() string {
+				data := h.Secret("ci", "argo").Data
+				return string(data["namespaces"]) + string(data["clusterResources"])
+			}
+			h.Refuse = forbid(tc.refused)
+			h.Apply(source(tc.grants, tc.argoCD))
+			h.Settle()
+			require.Equal(t, tc.before, advertised())
+
+			h.Refuse = nil
+			h.Apply(adminRole)
+			h.After(time.Minute).Settle()
+			require.Equal(t, tc.after, advertised())
+		})
+	}
+}

@@ -41,17 +41,19 @@ func boundRoles(h interface{ List(client.ObjectList) }) (roles []string) {
 
 const adminRole = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: cluster-admin}}"
 
-var wideCI = strings.Replace(ci(""), "grants: [", "grants: [{clusterRole: cluster-admin}, ", 1)
+var wideCI = widened(ci(""))
+
+var ledgerLosses = map[string]func(h *harness.Harness, earlier *corev1.Secret){
+	"deleted": func(h *harness.Harness, _ *corev1.Secret) { h.Delete(ledgerOf(h)) },
+	"damaged": func(h *harness.Harness, earlier *corev1.Secret) {
+		earlier.Annotations[record.AnnotationState] = "{"
+		h.Put(earlier)
+	},
+	"put back to an earlier day": func(h *harness.Harness, earlier *corev1.Secret) { h.Put(earlier) },
+}
 
 func TestAnAccountHasOnlyItsSpecsBindingsWhateverBecameOfItsLedger(t *testing.T) {
-	for name, lose := range map[string]func(h *harness.Harness, earlier *corev1.Secret){
-		"deleted": func(h *harness.Harness, _ *corev1.Secret) { h.Delete(ledgerOf(h)) },
-		"damaged": func(h *harness.Harness, earlier *corev1.Secret) {
-			earlier.Annotations[record.AnnotationState] = "{"
-			h.Put(earlier)
-		},
-		"put back to an earlier day": func(h *harness.Harness, earlier *corev1.Secret) { h.Put(earlier) },
-	} {
+	for name, lose := range ledgerLosses {
 		for _, start := range []func(*testing.T, ...string) *harness.Harness{accesses, deckhouseAccesses} {
 			h := start(t, adminRole, ci("")).Settle()
 			earlier := ledgerOf(h)

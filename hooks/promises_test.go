@@ -213,7 +213,18 @@ func TestARevocationThatFailedIsFinishedAfterItsAnnotationIsGone(t *testing.T) {
 	})
 }
 
-// A crash is every write failing from some point on.
+// crashAfter runs the hook once, with every write in either cluster failing from some point on.
+func crashAfter(h *harness.Harness, survived int) {
+	var writes atomic.Int32
+	h.RefuseEverywhere(func(string) error {
+		if int(writes.Add(1)) > survived {
+			return errors.New("crashed")
+		}
+		return nil
+	})
+	h.Run().RefuseEverywhere(nil)
+}
+
 func TestACrashAfterAnyWriteIsRecoveredFrom(t *testing.T) {
 	for _, tc := range []struct {
 		name, annotations string
@@ -233,16 +244,8 @@ func TestACrashAfterAnyWriteIsRecoveredFrom(t *testing.T) {
 						first = token(s.published(h.Run()))
 					}
 					h.Apply(s.source(tc.annotations))
-					var writes atomic.Int32
-					h.RefuseEverywhere(func(string) error {
-						if int(writes.Add(1)) > survived {
-							h.Shutdown()
-							return errors.New("crashed")
-						}
-						return nil
-					})
-					read := s.published(h.Run())
-					h.RefuseEverywhere(nil)
+					crashAfter(h, survived)
+					read := s.published(h)
 					h.Run().Run()
 
 					require.True(t, s.works(h, token(s.published(h))), survived)

@@ -17,7 +17,6 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/batch"
 	"github.com/latchkey-dev/latchkey/internal/credential"
 	"github.com/latchkey-dev/latchkey/internal/hook"
-	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/naming"
 	"github.com/latchkey-dev/latchkey/internal/remote"
 	"github.com/latchkey-dev/latchkey/internal/rotation"
@@ -80,10 +79,10 @@ func remoteTurns(ctx context.Context, in *hook.Input, reports *remoteReports) (t
 	}
 	reports.begin(run, requests)
 
-	claims, api := access.Arbitrate(run, requests), kube.WithTimeout(in.API, 5*time.Second)
+	claims := access.Arbitrate(run, requests)
 	for name, target := range targets.All {
 		target.Reread = func(ctx context.Context) (remote.Object, error) {
-			live, found, err := remoteAccesses.Live(ctx, api, "", name)
+			live, found, err := remoteAccesses.Live(ctx, target.API, "", name)
 			if !found {
 				return remote.Object{Deleted: true}, err
 			}

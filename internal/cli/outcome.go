@@ -30,7 +30,9 @@ func (s *session) outlastLoginCache() {
 // request is what was asked of one source, and how that went.
 type request struct {
 	inventory.Source
-	verb          verb
+	verb verb
+	// value is what the annotation was set to.
+	value         string
 	before, after []inventory.Item
 	err           error
 }
@@ -112,7 +114,8 @@ func (s *session) ask(ctx context.Context, r *request, dryRun bool) error {
 	if unseen != nil && (!r.verb.kills || dryRun) {
 		return unseen
 	}
-	if err := s.annotate(ctx, r.Source, r.verb.annotation, r.verb.value(), dryRun); err != nil {
+	r.value = r.verb.value()
+	if err := s.annotate(ctx, r.Source, r.verb.annotation, r.value, dryRun); err != nil {
 		return err
 	}
 	if unseen != nil {
@@ -148,7 +151,7 @@ func (s *session) awaitLatchkey(ctx context.Context, r *request, timeout time.Du
 				return false, nil
 			}
 		}
-		renewerLives = r.verb.name == revoke.name && !handledInTarget(source)
+		renewerLives = r.verb.name == revoke.name && !r.handledInTarget(source)
 		return !renewerLives, nil
 	})
 	if err == nil || ctx.Err() == nil {
@@ -166,9 +169,11 @@ func (s *session) awaitLatchkey(ctx context.Context, r *request, timeout time.Du
 }
 
 // handledInTarget reports whether a revocation has also reached what no output shows, such as the renewer.
-func handledInTarget(source inventory.Source) bool {
+func (r *request) handledInTarget(source inventory.Source) bool {
 	target := source.Access().Status.Target
-	return target == nil || target.LastHandledRevoke == source.Object.GetAnnotations()[v1alpha1.AnnotationRevoke]
+	// Someone else may have revoked since.
+	latest := cmp.Or(source.Object.GetAnnotations()[v1alpha1.AnnotationRevoke], r.value)
+	return target == nil || target.LastHandledRevoke == latest || target.LastHandledRevoke == r.value
 }
 
 // acted reports whether Latchkey has done its part for one credential.

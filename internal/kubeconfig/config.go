@@ -56,7 +56,7 @@ func (g guarded) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if response.StatusCode >= http.StatusMultipleChoices && response.StatusCode < http.StatusBadRequest {
-		response.Body.Close()
+		_ = response.Body.Close()
 		return nil, ErrRedirected
 	}
 	response.Body = http.MaxBytesReader(nil, response.Body, MaxAnswer)

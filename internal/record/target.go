@@ -1,6 +1,8 @@
 package record
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
@@ -34,6 +36,8 @@ type Target struct {
 	Owner types.UID `json:"owner,omitempty"`
 	// Lost is true from when the ledger is begun again until it has been rebuilt from the target.
 	Lost bool `json:"lost,omitempty"`
+	// LiveUntil is when the last token expires, as of the last outage or teardown. A teardown may wait until then.
+	LiveUntil time.Time `json:"liveUntil,omitzero"`
 	// Closed is true once nothing more will be done there.
 	Closed bool `json:"closed,omitempty"`
 

@@ -171,17 +171,21 @@ func (c *connector) dial(ctx context.Context, login kubeconfig.Login, name strin
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	l := &link{endpoint: login.Endpoint, token: login.Token, byRenewer: byRenewer, kubeconfig: c.place()}
-	var err error
-	if l.API, err = connect(c.connect, login); err != nil {
-		c.refused = c.refused || apierrors.IsUnauthorized(err)
-		return nil, "", l.explain(err)
-	}
 	namespace := &corev1.Namespace{}
-	if err := l.Get(ctx, client.ObjectKey{Name: name}, namespace); err != nil {
-		l.Close()
-		c.refused = c.refused || apierrors.IsUnauthorized(err)
+	api, err := connect(c.connect, login)
+	if err == nil {
+		if err = api.Get(ctx, client.ObjectKey{Name: name}, namespace); err != nil {
+			api.Close()
+		}
+	}
+	if byRenewer && apierrors.IsNotFound(err) {
+		// Its account has gone with the namespace, and only the cache of logins let it in.
+		err = apierrors.NewUnauthorized("")
+	}
+	if c.refused = c.refused || apierrors.IsUnauthorized(err); err != nil {
 		return nil, "", l.explain(err)
 	}
+	l.API = api
 	return l, namespace.UID, nil
 }
 
@@ -192,4 +196,11 @@ func readGiven(ctx context.Context, home client.Reader, spec v1alpha1.Target) (*
 		return nil, nil
 	}
 	return kube.Find[corev1.Secret](ctx, home, place.Namespace, place.Name)
+}
+
+func versionOf(secret *corev1.Secret) string {
+	if secret == nil {
+		return ""
+	}
+	return secret.ResourceVersion
 }

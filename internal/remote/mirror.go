@@ -88,7 +88,7 @@ func (s site) rebuild(ctx context.Context, spec v1alpha1.ClusterAccessSpec, reco
 		return err
 	}
 	var found mirror
-	refs := []record.Ref{}
+	var refs []record.Ref
 	if namespace != nil && namespace.UID == s.Target.NamespaceUID {
 		if found, err = s.readMirror(ctx); err != nil {
 			return err
@@ -120,18 +120,21 @@ func (s site) rebuild(ctx context.Context, spec v1alpha1.ClusterAccessSpec, reco
 	return nil
 }
 
-// adoptGrants lists what exists for the grants that the ledger does not know, as after it has gone back in time.
+// adoptGrants lists what exists for these grants and is not in the ledger, as after that has gone back in time.
 func (s site) adoptGrants(ctx context.Context, grants []v1alpha1.Grant) error {
+	refs := []record.Ref{s.account()}
 	for _, grant := range grants {
 		if slices.Contains(s.Target.Grants, grant) {
-			continue
+			refs = append(refs, s.binding(grant))
+		} else {
+			refs = append(refs, s.refs(grant)...)
 		}
-		if err := s.adopt(ctx, append([]record.Ref{s.account()}, s.refs(grant)...)...); err != nil {
-			return err
-		}
-		s.Target.Grants = append(s.Target.Grants, grant)
 	}
-	return nil
+	err := s.adopt(ctx, refs...)
+	if err == nil {
+		s.Target.Grants = union(s.Target.Grants, grants)
+	}
+	return err
 }
 
 // adopt lists those of the objects that exist and are marked as the source's.

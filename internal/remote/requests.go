@@ -11,6 +11,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/access"
 	"github.com/latchkey-dev/latchkey/internal/cluster"
 	"github.com/latchkey-dev/latchkey/internal/credential"
+	"github.com/latchkey-dev/latchkey/internal/naming"
 	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
 	"github.com/latchkey-dev/latchkey/internal/rotation"
@@ -47,7 +48,7 @@ func (t *Target) Requests() []credential.Request {
 	requests := a.Requests(t.Run, nil, t.address)
 	for i, output := range a.Spec.Outputs {
 		req := &requests[i]
-		req.Issuer = issuer{t, a.Account.Account, output.Server}
+		req.Issuer = issuer{t, a.Account.Account, output.Server, req.Content}
 		// A record that has no token must not say so while the account may.
 		if unfinished := t.unfinished(); unfinished != nil && req.Stopped(t.Now) != nil && (known.Closed || !t.Record(req.ID).State.Live) {
 			req.Stop, req.Deadline = unfinished, time.Time{}
@@ -82,7 +83,7 @@ func (t *Target) renewerRequest() credential.Request {
 	req := credential.Request{
 		ID:      t.renewerID(),
 		Request: t.Renewer,
-		Issuer:  issuer{t, satoken.Account{Place: own.Place, UID: own.UID}, v1alpha1.ServerExternal},
+		Issuer:  issuer{t, satoken.Account{Place: own.Place, UID: own.UID}, v1alpha1.ServerExternal, digest},
 		Format:  access.Format{Name: "renewer", Output: v1alpha1.Output{Key: renewerKey}, Endpoint: endpoint},
 	}
 	req.Identity, req.Content = string(own.UID), digest
@@ -96,7 +97,7 @@ func (t *Target) renewerRequest() credential.Request {
 func (t *Target) address(server string) (cluster.Endpoint, string, *reason.Problem) {
 	known := t.Ledger.Target
 	if endpoint, isDirect := directEndpoint(known, server); isDirect {
-		return endpoint, endpoint.Digest(), nil
+		return endpoint, naming.Digest(endpoint.Digest(), known.Endpoint), nil
 	}
 	var endpoint cluster.Endpoint
 	if t.link != nil {
@@ -155,7 +156,7 @@ func (t *Target) wanted(ctx context.Context, id record.ID) (bool, error) {
 			return true, err
 		}
 		known := book.Target
-		return !known.Closed && (known.Renewer != "" || known.Lost || !pinned(book.Ledger)), nil
+		return !known.Closed && (known.Renewer != "" || known.Lost || (!pinned(book.Ledger) && t.wasServed())), nil
 	}
 	live, err := t.Reread(ctx)
 	return !live.Deleted && !t.replaced() && access.Publishes(live.Spec, id.Secret), err

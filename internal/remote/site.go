@@ -53,9 +53,17 @@ func (s site) sync(ctx context.Context, want wanted) error {
 
 	own := renewer{site: s, spec: want.spec, grants: union(want.grants, want.spec.MayGrant), admitted: want.plan.Admitted != ""}
 	mirrored, mirrorErr := s.readMirror(ctx)
-	mirrorErr = errors.Join(mirrorErr, s.adoptGrants(ctx, mirrored.Grants))
+	if mirrorErr == nil {
+		mirrorErr = s.adoptGrants(ctx, mirrored.Grants)
+	}
+	// As in the ledger, a grant is listed before it is made. A mirror that was not read in full is not written.
+	saveMirror := func() {
+		if mirrorErr == nil {
+			mirrored, mirrorErr = s.writeMirror(ctx, mirrored)
+		}
+	}
 	s.Target.Grants = union(s.Target.Grants, own.grants)
-	mirrored, listErr := s.writeMirror(ctx, mirrored)
+	saveMirror()
 
 	plan, renewerErr := own.equip(ctx, want.plan)
 	applyErr := s.Apply(ctx, s.link, plan, func(ref record.Ref) bool { return infrastructure(ref) || want.plan.Wants(ref) })
@@ -68,8 +76,8 @@ func (s site) sync(ctx context.Context, want wanted) error {
 	s.Target.Grants = slices.DeleteFunc(s.Target.Grants, func(grant v1alpha1.Grant) bool {
 		return !slices.Contains(own.grants, grant) && !slices.ContainsFunc(s.refs(grant), s.lists)
 	})
-	_, settleErr := s.writeMirror(ctx, mirrored)
-	return cmp.Or(withdrawErr, applyErr, renewerErr, labelErr, rolesErr, mirrorErr, listErr, settleErr)
+	saveMirror()
+	return cmp.Or(withdrawErr, applyErr, renewerErr, labelErr, rolesErr, mirrorErr)
 }
 
 func (s site) lists(ref record.Ref) bool { return s.Find(ref).Kind != "" }

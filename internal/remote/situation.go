@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/latchkey-dev/latchkey/internal/batch"
@@ -23,9 +22,12 @@ func (t *Target) situation() Situation {
 		CheckDue: rotation.VerifyDue(plan.Source.String(), t.VerifyInterval, t.Now),
 	}
 	s.Restoring = !t.purging && (t.awaitsSource() || t.awaitsLedger())
-	s.Prompted = t.purging || versionOf(t.given) != known.Kubeconfig || (s.Source != Wanted && t.Object.Abandoned)
+	s.Prompted = t.purging || t.newKubeconfig || (s.Source != Wanted && t.Object.Abandoned)
 	// A ledger without an owner also lacks the rest of what a sync notes.
 	s.Unapplied = s.Plan != t.Ledger.Applied || s.Revoking || known.Owner == ""
+
+	// What a lost ledger had yet to withdraw is not known.
+	s.Revoking = s.Revoking || (s.Ledger == Lost && (plan.Revoke != "" || len(plan.Objects) == 0))
 
 	asked := sets.New[record.Place]()
 	for _, req := range t.Requests() {
@@ -55,15 +57,15 @@ func (t *Target) lifecycle() Lifecycle {
 }
 
 // replaced reports whether the ledger is an earlier source's. Only a restore, which has
-// the same spec, inherits it: creating an object takes less than changing one that has a renewer.
+// the same spec, inherits a renewer: creating an object takes less than changing one that has one.
 func (t *Target) replaced() bool {
 	known := t.Ledger.Target
 	if known.Spec == nil || known.Lost || t.Access.Spec.Target == nil {
 		return false
 	}
 	owner := cmp.Or(known.Owner, t.Ledger.Source.UID)
-	return known.Spec.KubeconfigSecretRef != t.Access.Spec.Target.KubeconfigSecretRef ||
-		(owner != "" && owner != t.Access.Source.UID && t.Ledger.Admitted != t.Object.Digest)
+	stranger := owner != "" && owner != t.Access.Source.UID && t.Ledger.Admitted != t.Object.Digest
+	return (stranger && known.Renewer != "") || known.Spec.KubeconfigSecretRef != t.Access.Spec.Target.KubeconfigSecretRef
 }
 
 func (t *Target) ledgerState() LedgerState {
@@ -86,7 +88,8 @@ func (t *Target) wasServed() bool {
 			return true
 		}
 	}
-	return t.hasRenewerSecret() || (t.Object.Status.Target != nil && t.Object.Status.Account != "")
+	shown := t.Object.Status.Target
+	return t.hasRenewerSecret() || (t.Ledger.Target.Spec == nil && shown != nil && shown.Server != "")
 }
 
 func (t *Target) hasRenewerSecret() bool {
@@ -141,11 +144,4 @@ func (t *Target) awaitsLedger() bool {
 		}
 	}
 	return t.given == nil || t.wasServed()
-}
-
-func versionOf(secret *corev1.Secret) string {
-	if secret == nil {
-		return ""
-	}
-	return secret.ResourceVersion
 }

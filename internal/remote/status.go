@@ -143,7 +143,7 @@ func independence(spec v1alpha1.Target) string {
 
 func (t *Target) targetStatus(renewer *credential.Status) *v1alpha1.TargetStatus {
 	known, before := t.Ledger.Target, ptr.Deref(t.Object.Status.Target, v1alpha1.TargetStatus{})
-	if t.ledgerState() == Unwritten {
+	if t.ledgerState() == Unwritten || (known.Closed && t.lifecycle() == Gone) {
 		return nil
 	}
 	status := &v1alpha1.TargetStatus{Server: known.Server, ObservedKubeconfig: known.Kubeconfig, LastHandledRevoke: before.LastHandledRevoke}

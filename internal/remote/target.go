@@ -41,6 +41,8 @@ type Target struct {
 	// given is the user's Secret, and link is set once a visit has connected.
 	given *corev1.Secret
 	link  *link
+	// newKubeconfig is true if that Secret has changed since the ledger's last visit.
+	newKubeconfig bool
 	// inUse is the digest of the credentials that the visit found.
 	inUse string
 	// refused is true if the visit found that one of Latchkey's ways in no longer works.
@@ -77,7 +79,7 @@ func (t *Target) spec() v1alpha1.Target {
 // plan is what the outputs need in the target.
 func (t *Target) plan() account.Plan {
 	at := t.layout()
-	if t.lifecycle() != Wanted {
+	if t.lifecycle() != Wanted || t.Ledger.Target.Closed {
 		return account.Plan{Source: t.Ledger.Source, Account: at.account().Place}
 	}
 	plan := t.Access.Plan(t.Run, at.account().Place)

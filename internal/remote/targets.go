@@ -1,11 +1,16 @@
 package remote
 
 import (
+	"time"
+
 	"github.com/latchkey-dev/latchkey/internal/access"
 	"github.com/latchkey-dev/latchkey/internal/credential"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/record"
 )
+
+// homeTimeout bounds each request to this cluster, since a turn as a whole may take minutes.
+const homeTimeout = 5 * time.Second
 
 // Targets divides one run among its sources, so that their turns share nothing.
 type Targets struct {
@@ -32,7 +37,8 @@ func NewTargets(run *credential.Run, connect kube.Connector, ledgers map[string]
 // Of returns a source's target.
 func (all Targets) Of(source record.Source) *Target {
 	if all.All[source.Name] == nil {
-		own := *all.run
+		own, api := *all.run, kube.WithTimeout(all.run.API, homeTimeout)
+		own.API, own.Events.API = api, api
 		own.Records, own.Published = map[record.Place]*credential.Anchor{}, map[record.Place]credential.Sighting{}
 		t := &Target{Run: &own, Connect: all.connect, Access: access.Access{Source: source}, Object: Object{Deleted: true}}
 		all.sight(t, t.renewerID().Secret)

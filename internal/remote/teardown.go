@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +16,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/reason"
 	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/rotation"
 )
 
 // patience is how many failures in a row it takes to leave a target uncleaned.
@@ -22,6 +25,7 @@ const patience = 3
 // teardown cleans the target, or gives up on that once no token can be used there. It is given why there is no link, if so.
 func (v *visit) teardown(ctx context.Context, ways *connector, problem *reason.Problem) *reason.Problem {
 	digest := v.plan().Digest()
+	v.book.Target.LiveUntil = v.lastExpiry()
 	if v.link != nil {
 		clean := func(at site) error { return at.clean(ctx, digest) }
 		if problem = v.link.explain(clean(v.site(v.link))); v.link.byRenewer && beyondRenewer(problem) {
@@ -48,11 +52,28 @@ func (v *visit) teardown(ctx context.Context, ways *connector, problem *reason.P
 }
 
 func (v *visit) waits() bool {
-	unexpired := false
+	return !v.Object.Abandoned && (v.purging || v.Now.Before(v.book.Target.LiveUntil) || v.book.Failure.Count < patience)
+}
+
+// lastExpiry goes by all that knows of a token, since a record may be lost.
+func (v *visit) lastExpiry() time.Time {
+	expiries := []time.Time{v.book.Target.LiveUntil}
 	for _, rec := range v.Records {
-		unexpired = unexpired || v.Now.Before(rec.State.LiveUntil)
+		expiries = append(expiries, rec.State.LiveUntil)
 	}
-	return !v.Object.Abandoned && (v.purging || unexpired || v.book.Failure.Count < patience)
+	var times []*metav1.Time
+	for _, output := range v.Object.Status.Outputs {
+		times = append(times, output.ExpiresAt)
+	}
+	if target := v.Object.Status.Target; target != nil && target.Renewer != nil {
+		times = append(times, target.Renewer.ExpiresAt)
+	}
+	for _, shown := range times {
+		if shown != nil {
+			expiries = append(expiries, rotation.Storable(shown.Time))
+		}
+	}
+	return slices.MaxFunc(expiries, time.Time.Compare)
 }
 
 // abandon says what is left before it stores that, so that no crash can lose the word.

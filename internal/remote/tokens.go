@@ -28,8 +28,8 @@ func (t *Target) unlinked() *reason.Problem {
 type issuer struct {
 	target  *Target
 	account satoken.Account
-	// server is the output's.
-	server string
+	// server is the output's, and content the request's.
+	server, content string
 }
 
 func (issuer) Reserve(context.Context, *record.Record, rotation.Terms, time.Time) error { return nil }
@@ -53,11 +53,19 @@ func (i issuer) Issue(ctx context.Context, anchor credential.Anchor, now time.Ti
 	if err != nil {
 		return token, link.explain(err)
 	}
-	return token, credential.AwaitAccepted(func() error { return i.Verify(ctx, anchor, token.Value) })
+	return token, credential.AwaitAccepted(func() error { return i.try(ctx, token.Value) })
 }
 
-// Verify needs no credential of Latchkey's, so the outputs are still tried while it is locked out.
-func (i issuer) Verify(ctx context.Context, _ credential.Anchor, token secret.Value) error {
+// Verify leaves alone a token that is about to be replaced, which may have been made at another address.
+func (i issuer) Verify(ctx context.Context, anchor credential.Anchor, token secret.Value) error {
+	if anchor.State.Content != i.content {
+		return nil
+	}
+	return i.try(ctx, token)
+}
+
+// try needs no credential of Latchkey's, so the outputs are still tried while it is locked out.
+func (i issuer) try(ctx context.Context, token secret.Value) error {
 	t, known := i.target, i.target.Ledger.Target
 	var err error
 	switch problem := t.Ledger.Failure.Problem; {

@@ -2,7 +2,6 @@ package remote
 
 import (
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,9 +19,6 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
-// homeTimeout bounds each request to this cluster, since a turn as a whole may take minutes.
-const homeTimeout = 5 * time.Second
-
 // Turn is the work for the target. Nothing there can be watched, so it is visited when the
 // snapshots show work for it, and once in each verifyInterval. The turn ends by calling report.
 func (t *Target) Turn(claims access.Claims, report func([]credential.Status)) batch.Turn {
@@ -37,8 +33,7 @@ func (t *Target) Turn(claims access.Claims, report func([]credential.Status)) ba
 
 func (t *Target) serve(ctx context.Context, claims access.Claims, report func([]credential.Status)) (err error) {
 	began := t.Now
-	t.API = kube.WithTimeout(t.API, homeTimeout)
-	if t.given, err = readGiven(ctx, t.API, t.spec()); err != nil {
+	if err := t.lookAtKubeconfig(ctx); err != nil {
 		return err
 	}
 	action := Decide(t.situation(), t.Now)
@@ -68,6 +63,12 @@ func (t *Target) serve(ctx context.Context, claims access.Claims, report func([]
 		return t.forget(ctx)
 	}
 	return nil
+}
+
+func (t *Target) lookAtKubeconfig(ctx context.Context) (err error) {
+	t.given, err = readGiven(ctx, t.API, t.spec())
+	t.newKubeconfig = versionOf(t.given) != t.Ledger.Target.Kubeconfig
+	return err
 }
 
 // confirm checks the snapshot before a visit, and holds the source before anything is made for it.
@@ -128,6 +129,10 @@ func (t *Target) forget(ctx context.Context) error {
 	book, renewer, err := t.load(ctx)
 	if err != nil || len(t.Records) > 0 || renewer != nil || Decide(t.situation(), t.Now) != Forget {
 		return err
+	}
+	if !t.Object.Deleted && t.Object.Status.Target != nil {
+		// That status would be taken for the sign of a lost ledger.
+		return nil
 	}
 	if err := book.Close(ctx); err != nil || !t.Object.Deleted || !t.Object.Held {
 		return err

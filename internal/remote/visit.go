@@ -24,10 +24,14 @@ func (t *Target) visit(ctx context.Context) (Action, error) {
 	book, stored, err := t.load(ctx)
 	if err == nil {
 		// The live ledger may name another kubeconfig than the snapshot's did.
-		t.given, err = readGiven(ctx, t.API, t.spec())
+		err = t.lookAtKubeconfig(ctx)
 	}
 	if err != nil {
 		return Wait, err
+	}
+	if t.lifecycle() == Wanted && t.Access.Admitted != "" {
+		// Access that had ended has been extended.
+		book.Target.Closed, t.Ledger.Target.Closed = false, false
 	}
 	situation := t.situation()
 	action := Decide(situation, t.Now)
@@ -79,7 +83,6 @@ func (v *visit) begin(ctx context.Context, situation Situation) error {
 
 func (v *visit) noteWish() {
 	if known := &v.book.Target; !known.Lost && v.lifecycle() == Wanted {
-		known.Closed = false
 		if v.Access.Admitted != "" {
 			known.Owner, v.book.Admitted = v.Access.Source.UID, v.Access.Admitted
 		}
@@ -186,7 +189,9 @@ func (v *visit) noteIgnored(ctx context.Context, ignored *reason.Problem) {
 }
 
 func (v *visit) settle(ctx context.Context, problem *reason.Problem) error {
-	v.book.Target.Down = problem != nil && (v.link == nil || disconnects(problem))
+	if v.book.Target.Down = problem != nil && (v.link == nil || disconnects(problem)); v.book.Target.Down {
+		v.book.Target.LiveUntil = v.lastExpiry()
+	}
 	v.Ledger = v.book.Ledger
 	err := v.book.Settle(ctx, v.Events, v.Access.Source, v.plan().Digest(), problem)
 	v.Ledger = v.book.Ledger

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/latchkey-dev/latchkey/internal/platform"
 	"github.com/latchkey-dev/latchkey/internal/schema"
@@ -37,13 +38,18 @@ func (c cluster) shell(registry string) func(script string) {
 		require.NoError(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(filepath.Join(tools.Root(), name))))
 	}
 	require.NoError(t, os.Symlink(c.Kubeconfig, filepath.Join(dir, "edge.kubeconfig")))
+	config, err := clientcmd.LoadFromFile(c.Kubeconfig)
+	require.NoError(t, err)
+	config.Contexts["edge"] = config.Contexts[config.CurrentContext]
+	own := filepath.Join(dir, "own.kubeconfig")
+	require.NoError(t, clientcmd.WriteToFile(*config, own))
 	return func(script string) {
 		// Builds run in the repository, and for one architecture.
 		preamble := `make() { command make -C "$ROOT" ARCHS=` + runtime.GOARCH + ` "$@"; }; go() { command go -C "$ROOT" "$@"; }` + "\n"
 		cmd := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", preamble+ranByCI.ReplaceAllString(script, ""))
 		path := strings.Join([]string{dir, filepath.Dir(program("latchkey")), filepath.Dir(tools.Path("kubectl")), os.Getenv("PATH")}, ":")
 		cmd.Dir = dir
-		cmd.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+dir, "PATH="+path, "GOBIN="+dir, "ROOT="+tools.Root(), "REGISTRY="+registry)
+		cmd.Env = append(os.Environ(), "KUBECONFIG="+own, "KUBECACHEDIR="+dir, "PATH="+path, "GOBIN="+dir, "ROOT="+tools.Root(), "REGISTRY="+registry)
 		said, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s\n%s", script, said)
 	}

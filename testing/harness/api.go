@@ -5,6 +5,7 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -58,7 +59,13 @@ func (c *Cluster) api() kube.API {
 			return c.write(ctx, "patch", object, func() error { return store.Patch(ctx, object, patch, options...) })
 		},
 		Delete: func(ctx context.Context, store client.WithWatch, object client.Object, options ...client.DeleteOption) error {
-			return c.write(ctx, "delete", object, func() error { return store.Delete(ctx, object, options...) })
+			return c.write(ctx, "delete", object, func() error {
+				if _, isNamespace := object.(*corev1.Namespace); isNamespace {
+					// This is as much of the namespace controller as tokens depend on.
+					_ = store.DeleteAllOf(ctx, &corev1.ServiceAccount{}, client.InNamespace(object.GetName()))
+				}
+				return store.Delete(ctx, object, options...)
+			})
 		},
 	})}
 }
