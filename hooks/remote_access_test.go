@@ -32,6 +32,8 @@ func remoteCI(annotations string, selfRenew bool) string {
 		fmt.Sprintf("target: {kubeconfigSecretRef: {namespace: fleet, name: admin, key: value}, selfRenew: %t}", selfRenew))
 }
 
+var endedCI = strings.Replace(remoteCI("", true), "spec: {", `spec: {expiresAt: "2030-01-01T12:00:00Z", `, 1)
+
 // withTarget has a remote cluster, and an admin's kubeconfig for it.
 func withTarget(t *testing.T, state ...string) *harness.Harness {
 	h := accesses(t, append(state, kubeSystem)...).Use(RemoteAccess)
@@ -134,4 +136,25 @@ func TestADeletionWaitsForADeadTargetUntilEveryTokenHasExpired(t *testing.T) {
 	require.Regexp(t, "TargetAbandoned: left in the target: .*RoleBinding apps/", h.Warnings("ci"))
 	require.Empty(t, h.Secrets(record.Type))
 	require.Empty(t, h.Secrets(corev1.SecretTypeOpaque))
+}
+
+func TestEndedAccessThatWasNeverSetUpAgainIsDeletedAtOnce(t *testing.T) {
+	h, target := managing(t)
+	held := []string{output(h), renewer(h)}
+	h.Apply(endedCI)
+	require.Regexp(t, "^Ended", ready(h.Settle(), "ci"))
+	require.False(t, slices.ContainsFunc(held, target.LogsIn))
+	require.Empty(t, h.After(time.Hour).Run().Writes)
+
+	h.Apply(remoteCI("", true))
+	require.Regexp(t, "^KubeconfigNeeded", ready(h.Settle(), "ci"))
+	h.Remove(endedCI)
+	require.Nil(t, harness.Find[v1alpha1.ClusterAccess](h.Settle(), "", "ci"))
+	require.NotContains(t, h.Warnings("ci"), "TargetAbandoned")
+}
+
+func TestARenewerThatIsNotBeingRenewedIsNotSelfRenewing(t *testing.T) {
+	h, _ := managing(t)
+	h.Apply(strings.Replace(remoteCI("", true), "selfRenew: true", "selfRenew: true, renewerTTL: 1m", 1))
+	require.Equal(t, "InvalidLifetime", conditionOf(h.Settle(), "SelfRenewing").Reason)
 }

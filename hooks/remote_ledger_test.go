@@ -94,10 +94,8 @@ func TestNothingSaysRevokedWhileATokenWorks(t *testing.T) {
 	for name, end := range map[string]func(*harness.Harness){
 		"revoking":   func(h *harness.Harness) { h.Apply(remoteCI("latchkey.dev/revoke: '1'", true)) },
 		"suspending": func(h *harness.Harness) { h.Apply(remoteCI("latchkey.dev/suspend: 'true'", true)) },
-		"ending": func(h *harness.Harness) {
-			h.Apply(strings.Replace(remoteCI("", true), "spec: {", `spec: {expiresAt: "2030-01-01T12:00:00Z", `, 1))
-		},
-		"deleting": func(h *harness.Harness) { h.Remove(remoteCI("", true)) },
+		"ending":     func(h *harness.Harness) { h.Apply(endedCI) },
+		"deleting":   func(h *harness.Harness) { h.Remove(remoteCI("", true)) },
 		"abandoning": func(h *harness.Harness) {
 			h.Apply(remoteCI("latchkey.dev/abandon: 'true'", true))
 			h.Remove(remoteCI("", true))

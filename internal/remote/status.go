@@ -117,10 +117,14 @@ func (t *Target) diagnose(outputs []credential.Status, renewer *credential.Statu
 		d.blocking = cmp.Or(d.blocking, failure, t.Access.Terms.Hold, reason.Pending.Because("Latchkey has no credential of its own in the target yet"))
 	}
 
-	// The renewer outlasts a target that does not answer, and nothing else that makes the target unusable.
-	if d.renewer = d.blocking; d.target != nil && d.target.Reason != reason.Unreachable {
-		d.renewer = d.target
+	// The renewer is made to outlast a target that does not answer, and no other trouble.
+	lasting := func(problem *reason.Problem) *reason.Problem {
+		if problem == nil || problem.Reason == reason.Unreachable {
+			return nil
+		}
+		return problem
 	}
+	d.renewer = cmp.Or(lasting(d.target), d.blocking, lasting(ptr.Deref(renewer, credential.Status{}).Problem))
 	return d
 }
 

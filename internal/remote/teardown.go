@@ -34,8 +34,8 @@ func (v *visit) teardown(ctx context.Context, ways *connector, problem *reason.P
 	}
 	switch {
 	case problem == nil:
-	case v.book.Applied == digest && (problem.Reason == reason.Unauthorized || (v.link == nil && problem.Reason == reason.Forbidden)):
-		// With only its own objects left, the renewer may have removed itself, or have expired.
+	case v.onlyOwnLeft(digest) && (problem.Reason == reason.Unauthorized || (v.link == nil && problem.Reason == reason.Forbidden)):
+		// The renewer may have removed itself, or have expired.
 		v.Events.Stand(ctx, v.Access.Source.Reference(), reason.TargetAbandoned.Because(
 			"the outputs' account and bindings are removed, but the last step was not confirmed: if %s is still in the target, delete it", v.layout().own()))
 	case v.waits() && v.purging:
@@ -49,6 +49,11 @@ func (v *visit) teardown(ctx context.Context, ways *connector, problem *reason.P
 	known := &v.book.Target
 	v.book.Made, known.Grants, known.Grantable, known.Renewer, known.Closed = nil, nil, nil, "", true
 	return nil
+}
+
+// onlyOwnLeft reports whether a teardown with this plan has got past all that served the outputs.
+func (v *visit) onlyOwnLeft(digest string) bool {
+	return v.book.Applied == digest && !slices.ContainsFunc(v.book.Made, func(made record.Made) bool { return !infrastructure(made.Ref) })
 }
 
 func (v *visit) waits() bool {

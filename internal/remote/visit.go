@@ -98,21 +98,14 @@ func (v *visit) act(ctx context.Context, action Action) (problem *reason.Problem
 		ways.renewer = v.renewer
 	}
 	v.book.Target.Kubeconfig = versionOf(v.given)
-	if action != Teardown || pinned(v.Ledger) {
+	if action != Teardown || len(v.book.Made) > 0 {
 		v.link, problem = ways.open(ctx)
 		v.refused = ways.refused
 	}
 	defer func() { v.noteIgnored(ctx, ways.ignored) }()
 
 	if action == Rebuild {
-		if problem == nil {
-			problem = v.link.explain(v.site(v.link).rebuild(ctx, v.Access.Spec, v.Records))
-		}
-		if v.Ledger = v.book.Ledger; problem != nil {
-			v.disconnect()
-			v.link, problem = nil, reason.LedgerLost.Because("the ledger is lost, and all is kept as it is until that can be rebuilt: %s", problem.Message)
-		}
-		v.noteWish()
+		problem = v.rebuild(ctx, problem)
 		if action = Sync; v.lifecycle() != Wanted {
 			action = Teardown
 		}
@@ -128,6 +121,20 @@ func (v *visit) act(ctx context.Context, action Action) (problem *reason.Problem
 	default:
 		return v.sync(ctx, ways)
 	}
+}
+
+// rebuild is given why there is no link, if so. Until it has succeeded, nothing is done in the target.
+func (v *visit) rebuild(ctx context.Context, problem *reason.Problem) *reason.Problem {
+	if problem == nil {
+		problem = v.link.explain(v.site(v.link).rebuild(ctx, v.Access.Spec, v.Records))
+	}
+	if v.Ledger = v.book.Ledger; problem == nil {
+		v.noteWish()
+		return nil
+	}
+	v.disconnect()
+	v.link = nil
+	return reason.LedgerLost.Because("the ledger is lost, and all is kept as it is until that can be rebuilt: %s", problem.Message)
 }
 
 func (v *visit) site(over *link) site {
@@ -183,7 +190,7 @@ func (v *visit) asUser(ctx context.Context, ways *connector, outcome *reason.Pro
 
 func (v *visit) noteIgnored(ctx context.Context, ignored *reason.Problem) {
 	if ignored != nil && !ignored.Equal(v.book.Target.Ignored) {
-		v.Events.Emit(ctx, v.Access.Source.Reference(), ignored)
+		v.Events.Stand(ctx, v.Access.Source.Reference(), ignored)
 	}
 	v.book.Target.Ignored = ignored
 }

@@ -97,8 +97,11 @@ func TestADeletedNamespace(t *testing.T) {
 		before = c.secret(home, "join-worker")
 	}
 
+	// Without this, the namespace may be gone between two ticks.
+	c.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: hold, namespace: %s, finalizers: [example.com/hold]}}", home)
 	c.kubectl("delete", sudo(), "namespace", home, "--wait=false")
 	c.awaitNotReady("is being deleted")
+	c.kubectl("patch", "configmap/hold", "-n", home, "--type=merge", `-p={"metadata": {"finalizers": null}}`)
 	after := c.next(before)
 	require.True(t, c.logsIn(token(after)))
 	require.Greater(t, time.Until(c.expiry(after)), 29*24*time.Hour, "the settings have outlived their namespace")
