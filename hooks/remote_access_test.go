@@ -158,3 +158,14 @@ func TestARenewerThatIsNotBeingRenewedIsNotSelfRenewing(t *testing.T) {
 	h.Apply(strings.Replace(remoteCI("", true), "selfRenew: true", "selfRenew: true, renewerTTL: 1m", 1))
 	require.Equal(t, "InvalidLifetime", conditionOf(h.Settle(), "SelfRenewing").Reason)
 }
+
+func TestARevocationDoesNotWaitForAKubeconfig(t *testing.T) {
+	h, target := managing(t)
+	first := output(h)
+	h.Put(firstKubeconfig())
+	h.Apply(widened(remoteCI("latchkey.dev/revoke: '1'", true)))
+	require.True(t, target.LogsIn(output(h.Run())))
+	require.False(t, target.LogsIn(first))
+	require.NotContains(t, boundRoles(target), "cluster-admin")
+	require.Contains(t, boundRoles(h.Settle().Target), "cluster-admin")
+}

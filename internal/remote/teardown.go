@@ -27,8 +27,8 @@ func (v *visit) teardown(ctx context.Context, ways *connector, problem *reason.P
 	digest := v.plan().Digest()
 	v.book.Target.LiveUntil = v.lastExpiry()
 	if v.link != nil {
-		clean := func(at site) error { return at.clean(ctx, digest) }
-		if problem = v.link.explain(clean(v.site(v.link))); v.link.byRenewer && beyondRenewer(problem) {
+		clean := func(ctx context.Context, at site) error { return at.clean(ctx, digest) }
+		if problem = v.link.explain(clean(ctx, v.site(v.link))); v.link.byRenewer && beyondRenewer(problem) {
 			problem = v.asUser(ctx, ways, problem, clean)
 		}
 	}

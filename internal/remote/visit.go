@@ -3,7 +3,6 @@ package remote
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -146,46 +145,6 @@ func (v *visit) site(over *link) site {
 		at.anchors.Insert(anchorName(rec.UID))
 	}
 	return at
-}
-
-// sync does all that it can as the renewer, and only the rest with the user's kubeconfig.
-func (v *visit) sync(ctx context.Context, ways *connector) *reason.Problem {
-	want := wanted{plan: v.plan(), grants: v.Access.Spec.Grants, outputs: v.Access.Spec.Outputs, spec: v.spec(), connect: v.Connect}
-	earlier := slices.ContainsFunc(v.book.Made, replacedRenewer(&v.book.Ledger))
-	problem := v.link.explain(v.site(v.link).sync(ctx, want))
-	if earlier && !slices.ContainsFunc(v.book.Made, replacedRenewer(&v.book.Ledger)) {
-		v.Events.Emit(ctx, v.Access.Source.Reference(), reason.Revoked.Because("revoked every earlier token of Latchkey's own in the target"))
-	}
-	if !v.link.byRenewer || (want.spec.SelfRenew && !beyondRenewer(problem)) {
-		return problem
-	}
-	return v.asUser(ctx, ways, problem, func(at site) error { return at.sync(ctx, want) })
-}
-
-func beyondRenewer(problem *reason.Problem) bool {
-	return problem != nil && (problem.Reason == reason.KubeconfigNeeded || problem.Reason == reason.Forbidden)
-}
-
-// asUser repeats a step with the user's kubeconfig. If that is of no use, the renewer's outcome stands.
-func (v *visit) asUser(ctx context.Context, ways *connector, outcome *reason.Problem, step func(site) error) *reason.Problem {
-	user, problem := ways.asUser(ctx)
-	if problem == nil {
-		problem = user.explain(step(v.site(user)))
-		if v.book.Target.Renewer == "" {
-			user, v.link = v.link, user
-		}
-		user.Close()
-		if !unusable(problem) || !v.link.byRenewer {
-			return problem
-		}
-	}
-	if v.given == nil {
-		return outcome
-	}
-	if ways.ignored = problem; outcome != nil {
-		return outcome.Reason.Because("%s. The kubeconfig that is there did not do: %s", outcome.Message, problem.Message)
-	}
-	return nil
 }
 
 func (v *visit) noteIgnored(ctx context.Context, ignored *reason.Problem) {

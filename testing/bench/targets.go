@@ -26,6 +26,8 @@ const troubledTargets = 100
 // This cluster is the target of all, over wires of their own.
 func targets(b *bench) {
 	b.tenant("apps")
+	// addon-operator is ready before the admission policy is in force.
+	time.Sleep(15 * time.Second)
 	troubled, err := wire.To(b.ctx, b.URL())
 	must(err)
 	b.kubeconfigFor("healthy", b.URL())

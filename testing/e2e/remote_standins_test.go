@@ -63,24 +63,32 @@ func (c cluster) posingAs() http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, system) }
 }
 
+// forwardAs passes requests on to the cluster, with any credential that config has.
+func (c cluster) forwardAs(config *rest.Config) http.HandlerFunc {
+	c.t.Helper()
+	transport, err := rest.TransportFor(config)
+	require.NoError(c.t, err)
+	forward := &httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.URL.Scheme, r.Out.URL.Host = "https", strings.TrimPrefix(c.URL(), "https://")
+	}}
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Del("Content-Type")
+		forward.ServeHTTP(w, r)
+	}
+}
+
 const rancherPath, rancherToken = "/k8s/clusters/c-edge", "kubeconfig-u-admin:0123456789"
 
 // rancher is a proxy that passes requests with its own token on as an admin's. Rancher answers any other
 // with 401 and a body that is no Status, or takes it for a caller without a token and forbids that.
 func (c cluster) rancher(refusal int) (url string, ca []byte) {
 	c.t.Helper()
-	forward := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		r.Out.URL.Scheme, r.Out.URL.Host = "https", strings.TrimPrefix(c.URL(), "https://")
-		r.Out.URL.Path = strings.TrimPrefix(r.In.URL.Path, rancherPath)
-		r.Out.Header.Del("Authorization")
-	}}
-	var err error
-	forward.Transport, err = rest.TransportFor(c.Config)
-	require.NoError(c.t, err)
+	forward := c.forwardAs(c.Config)
 	proxy, ca := c.stranger(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") == "Bearer "+rancherToken {
-			w.Header().Del("Content-Type")
-			forward.ServeHTTP(w, r)
+			r.Header.Del("Authorization")
+			r.URL.Path = strings.TrimPrefix(r.URL.Path, rancherPath)
+			forward(w, r)
 			return
 		}
 		if w.WriteHeader(refusal); refusal == http.StatusUnauthorized {

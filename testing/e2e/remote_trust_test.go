@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/naming"
@@ -120,7 +121,18 @@ func pinnedCA(p pair) {
 
 	moved := p.edge.wire()
 	p.storeKubeconfig("pinned", moved.URL(), p.edge.CA(), admin)
-	require.Equal(p.t, moved.URL(), p.configOf(p.next(output).Data["kubeconfig"]).Host)
+	output = p.next(output)
+	require.Equal(p.t, moved.URL(), p.configOf(output.Data["kubeconfig"]).Host)
+
+	// Another CA takes a word, and then reaches the output.
+	balancer, balancerCA := p.stranger(p.edge.forwardAs(rest.AnonymousClientConfig(p.edge.Config)))
+	p.storeKubeconfig("pinned", balancer.URL, balancerCA, admin)
+	word := fingerprint.FindStringSubmatch(p.awaitCondition("pinned", "Ready", "DifferentCluster"))[1]
+	require.Zero(p.t, balancer.requests.Load())
+	p.access("pinned", viewApps, target("pinned", false, "fingerprint: '"+word+"'"))
+	output = p.next(output)
+	require.Equal(p.t, balancerCA, p.configOf(output.Data["kubeconfig"]).CAData)
+	require.True(p.t, p.can(output, "get pods"))
 	p.deleteAndAwaitClean("pinned")
 }
 
