@@ -9,7 +9,7 @@ spec:
     kubeconfigSecretRef: {namespace: fleet, name: edge-admin}
     selfRenew: true
     mayGrant:
-      - {clusterRole: edit, namespace: apps}
+      - {clusterRole: edit, namespace: default}
   grants:
     - {clusterRole: view}
   outputs:

@@ -90,6 +90,10 @@ func (l layout) rights(grants []v1alpha1.Grant) []account.Object {
 		if grant.ClusterRole != "" {
 			clusterWide = append(clusterWide, rule(rbacv1.GroupName, "clusterroles", "get", string(grant.ClusterRole)))
 		}
+		if grant.Namespace != "" {
+			// A grant's own right goes with its namespace, and this then shows that the binding has gone too.
+			clusterWide = append(clusterWide, rule(rbacv1.GroupName, "rolebindings", "get", l.binding(grant).Name))
+		}
 		role, binding := l.rightTo(grant)
 		perGrant = append(perGrant, role, binding)
 	}

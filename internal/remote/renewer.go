@@ -78,6 +78,9 @@ func (r renewer) equip(ctx context.Context, plan account.Plan) (account.Plan, er
 	for _, grant := range r.grants {
 		if !slices.Contains(r.Target.Grantable, grant) {
 			plan.Objects = slices.DeleteFunc(slices.Clone(plan.Objects), func(o account.Object) bool { return o.Ref == r.binding(grant) })
+			if exists, unseen := account.Exists(ctx, r.link, r.binding(grant)); unseen == nil && !exists {
+				r.Forget(r.binding(grant))
+			}
 			if r.admitted && err == nil {
 				err = kubeconfigNeeded("granting "+access.Role(grant).String(), r.link.kubeconfig)
 			}
@@ -144,14 +147,19 @@ func (r renewer) narrow(ctx context.Context) error {
 	return r.dropRights(ctx, nil)
 }
 
-// dropRights deletes all but these, oldest first: each role before its binding.
+// dropRights deletes all but these.
 func (s site) dropRights(ctx context.Context, kept []account.Object) error {
+	return s.dropVisible(ctx, func(ref record.Ref) bool { return isRight(ref) && !(account.Plan{Objects: kept}).Wants(ref) })
+}
+
+// dropVisible deletes oldest first, and so each role before its binding. What the
+// renewer may no longer read, it leaves to the garbage collector, which takes it with its owner.
+func (s site) dropVisible(ctx context.Context, matches account.Match) error {
 	for _, made := range s.Made {
-		if !isRight(made.Ref) || (account.Plan{Objects: kept}).Wants(made.Ref) {
+		if !matches(made.Ref) {
 			continue
 		}
 		if _, err := account.Exists(ctx, s.link, made.Ref); s.link.byRenewer && apierrors.IsForbidden(err) {
-			// The right is gone, and its binding is left to the garbage collector.
 			s.Forget(made.Ref)
 		} else if err := s.Delete(ctx, s.link, made.Ref); err != nil {
 			return err

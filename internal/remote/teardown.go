@@ -116,7 +116,7 @@ func (s site) clean(ctx context.Context, digest string) error {
 	}
 	s.Target.Swept = s.inUse
 	mirrored, err := s.readMirror(ctx)
-	err = errors.Join(err, s.adoptGrants(ctx, mirrored.Grants), s.Remove(ctx, s.link, func(ref record.Ref) bool { return !infrastructure(ref) }))
+	err = errors.Join(err, s.adoptGrants(ctx, mirrored.Grants), s.dropVisible(ctx, func(ref record.Ref) bool { return !infrastructure(ref) }))
 	if err != nil {
 		return err
 	}

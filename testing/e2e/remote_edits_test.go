@@ -6,13 +6,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 )
-
-func (p pair) renewerCan(name, command string) bool {
-	p.t.Helper()
-	return p.can(&corev1.Secret{Data: map[string][]byte{"kubeconfig": p.renewer(name).Data["value"]}}, command)
-}
 
 func swappedGrants(p pair) {
 	grants := func(roles ...string) string {
@@ -25,8 +23,17 @@ func swappedGrants(p pair) {
 	p.awaitCondition("swap", "Ready", "RoleNotFound")
 	output := p.readyAccess("swap", grants("admin"), mayView)
 	p.dropFirstKubeconfig("swap")
-	adminBinding := p.edge.kubectl("get", "rolebindings", "-n", "apps", `-o=jsonpath={.items[?(@.roleRef.name=="admin")].metadata.name}`)
-	require.True(p.t, p.renewerCan("swap", "get rolebinding -n apps "+adminBinding))
+	bindsAdmin := func() bool {
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Verb: "bind", Group: "rbac.authorization.k8s.io", Resource: "clusterroles", Name: "admin", Namespace: "apps",
+		}}}
+		clients, err := kubernetes.NewForConfig(p.configOf(p.renewer("swap").Data["value"]))
+		require.NoError(p.t, err)
+		review, err = clients.AuthorizationV1().SelfSubjectAccessReviews().Create(p.t.Context(), review, metav1.CreateOptions{})
+		require.NoError(p.t, err)
+		return review.Status.Allowed
+	}
+	require.True(p.t, bindsAdmin())
 
 	for _, swapped := range []string{mayView, target("swap", true, "mayGrant: [{namespace: apps, clusterRole: edit}]")} {
 		require.ErrorContains(p.t, p.Apply(p.t.Context(), accessYAML("swap", grants("edit"), swapped)),
@@ -37,7 +44,7 @@ func swappedGrants(p pair) {
 	p.readyAccess("swap", grants("view"), mayView)
 	require.False(p.t, p.can(output, "get roles"))
 	require.True(p.t, p.can(output, "get pods"))
-	require.False(p.t, p.renewerCan("swap", "get rolebinding -n apps "+adminBinding), "the renewer has given admin up too")
+	require.False(p.t, bindsAdmin(), "the renewer has given admin up too")
 	p.deleteAndAwaitClean("swap")
 }
 
@@ -80,4 +87,17 @@ func advertisedNamespaces(p pair) {
 		require.Equal(p.t, "apps,other", string(p.next(output).Data["namespaces"]))
 	}
 	p.deleteAndAwaitClean("argo")
+}
+
+// deletedNamespace takes with it both a binding and the renewer's right to that.
+func deletedNamespace(p pair) {
+	const argo = "outputs: [{namespace: ci, name: preview, format: ArgoCD}]"
+	p.edge.namespaces("preview")
+	p.firstKubeconfig("preview")
+	output := p.readyAccess("preview", strings.Replace(viewBoth, "other", "preview", 1), argo, target("preview", true))
+	p.dropFirstKubeconfig("preview")
+	p.edge.kubectl("delete", "namespace", "preview")
+	require.Equal(p.t, "apps", string(p.next(output).Data["namespaces"]))
+	p.readyAccess("preview", viewApps, argo, target("preview", true))
+	p.deleteAndAwaitClean("preview")
 }

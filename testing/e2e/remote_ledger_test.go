@@ -20,7 +20,7 @@ func (p pair) deleteLedger(access string) {
 }
 
 func (p pair) damageLedger(access string) {
-	p.annotate("secret", "-n", home, ledgerName(access), record.AnnotationState+"={")
+	p.annotate("secret", "-n", home, p.secret(home, ledgerName(access)).Name, record.AnnotationState+"={")
 }
 
 // overWire makes an access whose target can be silenced.

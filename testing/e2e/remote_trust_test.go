@@ -36,6 +36,7 @@ func TestRemoteAccessCanBeTrusted(t *testing.T) {
 		"a swap of grants is refused, and mayGrant allows one": with(swappedGrants),
 		"ended access leaves nothing":                          with(endedAccess),
 		"an output advertises only what is granted":            with(advertisedNamespaces),
+		"a grant in a deleted namespace can be removed":        with(deletedNamespace),
 		"a lost ledger is rebuilt by the renewer":              with(lostLedger("lost-renewer", true)),
 		"a lost ledger is rebuilt with the kubeconfig":         with(lostLedger("lost-plain", false)),
 		"a ledger that cannot be rebuilt costs nothing":        with(lostLedgerInAnOutage),
