@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -146,7 +147,7 @@ func (c cluster) expiry(published *corev1.Secret) time.Time {
 
 func (c cluster) replaceSigningKey() {
 	c.t.Helper()
-	for _, each := range []cluster{c, c.remote()} {
+	for _, each := range slices.Compact([]cluster{c, c.remote()}) {
 		each.StopAPIServer()
 		require.NoError(c.t, each.ReplaceSigningKey())
 		require.NoError(c.t, each.StartAPIServer(c.t.Context()))
