@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/duration"
@@ -168,4 +169,16 @@ func TestARevocationDoesNotWaitForAKubeconfig(t *testing.T) {
 	require.False(t, target.LogsIn(first))
 	require.NotContains(t, boundRoles(target), "cluster-admin")
 	require.Contains(t, boundRoles(h.Settle().Target), "cluster-admin")
+}
+
+// The fake keeps the accounts of a namespace that a test deletes, as a real cache of logins does for some seconds.
+func TestTheRenewerDoesNotVouchForANamespaceThatWasMadeAgain(t *testing.T) {
+	h, target := managing(t)
+	ledger, _ := record.DecodeLedger(ledgerOf(h))
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ledger.Target.Namespace}}
+	target.Delete(namespace)
+	target.Put(namespace)
+	h.Put(firstKubeconfig())
+	require.Contains(t, ready(h.Settle(), "ci"), "nothing shows that Latchkey made it")
+	require.NotContains(t, boundRoles(target), "apps/edit")
 }

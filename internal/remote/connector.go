@@ -79,8 +79,11 @@ func (c *connector) asRenewer(ctx context.Context) (*link, *reason.Problem) {
 	if problem != nil {
 		return nil, problem
 	}
-	// The token works only while its account does, and so this is the namespace that Latchkey made.
-	c.known.NamespaceUID = own
+	if c.known.NamespaceUID = cmp.Or(c.known.NamespaceUID, own); c.known.NamespaceUID != own {
+		// Another has made the namespace again, and only the cache of logins let the renewer in.
+		renewer.Close()
+		return nil, renewer.explain(apierrors.NewUnauthorized(""))
+	}
 	return renewer, nil
 }
 
