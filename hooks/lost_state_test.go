@@ -219,3 +219,13 @@ func TestARestoreInAnyOrderKeepsTheWayIntoATarget(t *testing.T) {
 		require.True(t, target.LogsIn(output(h)), seed)
 	}
 }
+
+func TestADamagedLedgerGoesWithItsSource(t *testing.T) {
+	for _, s := range subjects[2:] {
+		h, first := s.served(t)
+		ledgerLosses["damaged"](h, ledgerOf(h.Settle()))
+		h.Remove(s.source(""))
+		require.Empty(t, h.Settle().Secrets(record.Type), s.name)
+		require.False(t, s.works(h, token(first)), s.name)
+	}
+}

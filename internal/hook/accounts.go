@@ -18,8 +18,8 @@ import (
 func Ledgers(capability v1alpha1.Capability) Binding[record.Ledger] {
 	return Binding[record.Ledger]{
 		Name: "ledgers", Kind: kube.Secret, Namespace: InModule, Labels: Labelled(v1alpha1.LabelAccount, string(capability)), Fields: record.OfType,
-		Reads:  Reads{Annotation(record.AnnotationState)},
-		Filter: func(object *unstructured.Unstructured) (record.Ledger, bool) { return record.DecodeLedger(object) },
+		Reads:  Reads{Annotation(record.AnnotationState), Annotation(v1alpha1.AnnotationSource), Label(v1alpha1.LabelAccount)},
+		Filter: func(object *unstructured.Unstructured) (record.Ledger, bool) { return record.SightLedger(object) },
 	}
 }
 

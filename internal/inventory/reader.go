@@ -73,7 +73,7 @@ func (r Reader) Ledgers(ctx context.Context) ([]record.Ledger, error) {
 		client.HasLabels{v1alpha1.LabelAccount}, client.MatchingFields(record.OfType))
 	var ledgers []record.Ledger
 	for _, stored := range secrets {
-		if ledger, readable := record.DecodeLedger(&stored); readable {
+		if ledger, isLedger := record.SightLedger(&stored); isLedger {
 			ledgers = append(ledgers, ledger)
 		}
 	}

@@ -89,6 +89,18 @@ func DecodeLedger(object metav1.Object) (Ledger, bool) {
 	return l, true
 }
 
+// SightLedger is DecodeLedger, except that a damaged ledger is an empty one of the source
+// that it is marked as. Otherwise nothing would remove it once that source is gone.
+func SightLedger(object metav1.Object) (Ledger, bool) {
+	if l, readable := DecodeLedger(object); readable {
+		return l, true
+	}
+	source, marked := ParseMark(object)
+	source.APIVersion = v1alpha1.GroupVersion.String()
+	l := Ledger{Capability: v1alpha1.Capability(object.GetLabels()[v1alpha1.LabelAccount]), Source: source}
+	return l, marked && LedgerName(l.Capability, source) == object.GetName()
+}
+
 // Encode writes the ledger into a Secret, keeping other tools' metadata.
 func (l Ledger) Encode(into *corev1.Secret) error {
 	l.Format, l.Self, into.Name = formatVersion, into.UID, LedgerName(l.Capability, l.Source)
