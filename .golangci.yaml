@@ -10,16 +10,16 @@ linters:
     depguard:
       rules:
         the-decision-is-pure:
-          files: ["**/internal/rotation/*.go", "!$test"]
+          files: ["**/internal/engine/rotation/*.go", "!$test"]
           allow:
             - $gostd
-            - github.com/latchkey-dev/latchkey/internal/naming
-            - github.com/latchkey-dev/latchkey/internal/reason
+            - github.com/latchkey-dev/latchkey/internal/kube/naming
+            - github.com/latchkey-dev/latchkey/internal/report/reason
         only-programs-import-hosts:
           files: ["!**/cmd/**", "!**/testing/**", "!$test"]
           deny:
-            - pkg: github.com/latchkey-dev/latchkey/internal/standalone
-            - pkg: github.com/latchkey-dev/latchkey/internal/deckhouse
+            - pkg: github.com/latchkey-dev/latchkey/internal/host/standalone
+            - pkg: github.com/latchkey-dev/latchkey/internal/host/deckhouse
             - pkg: github.com/latchkey-dev/latchkey/internal/cli
   exclusions:
     presets: [std-error-handling]

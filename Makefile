@@ -75,7 +75,7 @@ image: ## Build the image for ARCHS into dist/, or push it as IMAGE
 plugin: ## Build the kubectl plugin's archives for PLATFORMS into dist/
 	for platform in $(PLATFORMS); do \
 		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -o dist/$$platform/ \
-			-ldflags '-s -w -X github.com/latchkey-dev/latchkey/internal/version.release=$(VERSION)' ./cmd/kubectl-latchkey && \
+			-ldflags '-s -w -X github.com/latchkey-dev/latchkey/internal/report/version.release=$(VERSION)' ./cmd/kubectl-latchkey && \
 		tar -czf dist/kubectl-latchkey-$$platform.tar.gz LICENSE -C dist/$$platform kubectl-latchkey || exit; \
 	done
 

@@ -17,7 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/latchkey-dev/latchkey/internal/schema"
+	"github.com/latchkey-dev/latchkey/internal/settings/schema"
 )
 
 // render returns the chart's objects as YAML, by Kind/name.

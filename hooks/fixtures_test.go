@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/latchkey-dev/latchkey/internal/invitation"
+	"github.com/latchkey-dev/latchkey/internal/capability/invitation"
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey"
 	"github.com/latchkey-dev/latchkey/internal/hook"
-	"github.com/latchkey-dev/latchkey/internal/platform"
+	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/testing/harness"
 )
 

@@ -9,15 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/account"
-	"github.com/latchkey-dev/latchkey/internal/admission"
-	"github.com/latchkey-dev/latchkey/internal/batch"
-	"github.com/latchkey-dev/latchkey/internal/credential"
+	"github.com/latchkey-dev/latchkey/internal/capability/invitation"
+	"github.com/latchkey-dev/latchkey/internal/engine/account"
+	"github.com/latchkey-dev/latchkey/internal/engine/admission"
+	"github.com/latchkey-dev/latchkey/internal/engine/batch"
+	"github.com/latchkey-dev/latchkey/internal/engine/credential"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/hook"
-	"github.com/latchkey-dev/latchkey/internal/invitation"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/reason"
-	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 

@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/approval"
-	"github.com/latchkey-dev/latchkey/internal/bootstrap"
-	"github.com/latchkey-dev/latchkey/internal/credential"
+	"github.com/latchkey-dev/latchkey/internal/capability/node/approval"
+	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/hook"
+	"github.com/latchkey-dev/latchkey/internal/issuer/bootstrap"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/reason"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
 // NodeApproval decides on the certificate requests made with Latchkey's tokens,

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/latchkey-dev/latchkey/internal/platform"
+	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/testing/deckhouse"
 	"github.com/latchkey-dev/latchkey/testing/harness"
 )

@@ -8,11 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/batch"
 	"github.com/latchkey-dev/latchkey/internal/broker"
+	"github.com/latchkey-dev/latchkey/internal/engine/batch"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/hook"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
 // Registrations turns each entrypoint Secret into a Registration.

@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/duration"
-	"github.com/latchkey-dev/latchkey/internal/kubeconfig"
-	"github.com/latchkey-dev/latchkey/internal/record"
-	"github.com/latchkey-dev/latchkey/internal/rotation"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
+	"github.com/latchkey-dev/latchkey/internal/kube/kubeconfig"
+	"github.com/latchkey-dev/latchkey/internal/settings/duration"
 	"github.com/latchkey-dev/latchkey/testing/harness"
 )
 

@@ -42,7 +42,7 @@ func main() {
 
 // compile gives the same bytes for the same source and toolchain.
 func compile(ctx context.Context, program, version, arch, output string) error {
-	ldflags := "-s -w -buildid= -X github.com/latchkey-dev/latchkey/internal/version.release=" + version
+	ldflags := "-s -w -buildid= -X github.com/latchkey-dev/latchkey/internal/report/version.release=" + version
 	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags", ldflags, "-o", output, "./cmd/"+program)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch), os.Stderr
 	return cmd.Run()

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/latchkey-dev/latchkey/internal/deckhouse"
+	"github.com/latchkey-dev/latchkey/internal/host/deckhouse"
 )
 
 func main() {

@@ -7,7 +7,7 @@ import (
 	// The image has no CA certificates of its own.
 	_ "golang.org/x/crypto/x509roots/fallback"
 
-	"github.com/latchkey-dev/latchkey/internal/standalone"
+	"github.com/latchkey-dev/latchkey/internal/host/standalone"
 )
 
 func main() {

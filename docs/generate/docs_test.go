@@ -26,7 +26,7 @@ func captures(pattern, text string) (found []string) {
 
 func TestEveryReasonIsExplained(t *testing.T) {
 	manual := text(t, "../runbook.md") + text(t, "../credentials.md")
-	reasons := captures(`Reason = "(\w+)"`, text(t, "../../internal/reason/reasons.go"))
+	reasons := captures(`Reason = "(\w+)"`, text(t, "../../internal/report/reason/reasons.go"))
 	require.NotEmpty(t, reasons)
 	for _, reason := range reasons {
 		require.True(t, strings.Contains(manual, "`"+reason+"`"), reason)

@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/cluster"
-	"github.com/latchkey-dev/latchkey/internal/secret"
+	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
+	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 )
 
 // Each entry is kept until its Registration is gone, and all share one Secret.

@@ -12,11 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/naming"
-	"github.com/latchkey-dev/latchkey/internal/reason"
-	"github.com/latchkey-dev/latchkey/internal/record"
-	"github.com/latchkey-dev/latchkey/internal/secret"
+	"github.com/latchkey-dev/latchkey/internal/kube/naming"
+	"github.com/latchkey-dev/latchkey/internal/kube/secret"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
 // vault is the Secret with an entrypoint's salt, and a copy of each entry whose

@@ -23,16 +23,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/access"
-	"github.com/latchkey-dev/latchkey/internal/cluster"
-	"github.com/latchkey-dev/latchkey/internal/duration"
-	"github.com/latchkey-dev/latchkey/internal/inventory"
+	"github.com/latchkey-dev/latchkey/internal/capability/access"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/kubeconfig"
-	"github.com/latchkey-dev/latchkey/internal/naming"
-	"github.com/latchkey-dev/latchkey/internal/reason"
-	"github.com/latchkey-dev/latchkey/internal/secret"
-	"github.com/latchkey-dev/latchkey/internal/tempadmin"
+	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
+	"github.com/latchkey-dev/latchkey/internal/kube/kubeconfig"
+	"github.com/latchkey-dev/latchkey/internal/kube/naming"
+	"github.com/latchkey-dev/latchkey/internal/kube/secret"
+	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
+	"github.com/latchkey-dev/latchkey/internal/plugin/tempadmin"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
+	"github.com/latchkey-dev/latchkey/internal/settings/duration"
 )
 
 // verdictAfter is how long a problem has to stand before connect takes it for Latchkey's last word.

@@ -11,10 +11,10 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/latchkey-dev/latchkey/internal/cluster"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/kubeconfig"
-	"github.com/latchkey-dev/latchkey/internal/secret"
+	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
+	"github.com/latchkey-dev/latchkey/internal/kube/kubeconfig"
+	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 )
 
 // login is the user's own way into a target.

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/access"
-	"github.com/latchkey-dev/latchkey/internal/account"
-	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/capability/access"
+	"github.com/latchkey-dev/latchkey/internal/engine/account"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
 )
 
 // additions are what connect's flags add to an access.

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/inventory"
+	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
 )
 
 // verb is one of the things that a user can ask of a source by annotation.

@@ -17,11 +17,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/access"
-	"github.com/latchkey-dev/latchkey/internal/inventory"
-	"github.com/latchkey-dev/latchkey/internal/record"
-	"github.com/latchkey-dev/latchkey/internal/remote"
-	"github.com/latchkey-dev/latchkey/internal/satoken"
+	"github.com/latchkey-dev/latchkey/internal/capability/access"
+	"github.com/latchkey-dev/latchkey/internal/capability/access/remote"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/issuer/satoken"
+	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
 )
 
 func (s *session) get() *cobra.Command {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/latchkey-dev/latchkey/internal/bootstrap"
-	"github.com/latchkey-dev/latchkey/internal/join"
+	"github.com/latchkey-dev/latchkey/internal/capability/node/join"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/issuer/bootstrap"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
 func (s *session) join() *cobra.Command {

@@ -12,8 +12,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/latchkey-dev/latchkey/internal/inventory"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
 )
 
 var errRunning = errors.New("the module is still running, and issues again what is removed: stop Latchkey first")

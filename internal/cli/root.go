@@ -7,7 +7,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/latchkey-dev/latchkey/internal/version"
+	"github.com/latchkey-dev/latchkey/internal/report/version"
 )
 
 // Command is the plugin.

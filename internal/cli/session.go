@@ -14,9 +14,9 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/latchkey-dev/latchkey/internal/inventory"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
 )
 
 // session is what all commands share.

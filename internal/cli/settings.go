@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/latchkey-dev/latchkey/internal/platform"
-	"github.com/latchkey-dev/latchkey/internal/schema"
+	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/settings"
+	"github.com/latchkey-dev/latchkey/internal/settings/schema"
 )
 
 func (s *session) settings() *cobra.Command {

@@ -12,10 +12,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/inventory"
-	"github.com/latchkey-dev/latchkey/internal/platform"
-	"github.com/latchkey-dev/latchkey/internal/schema"
+	"github.com/latchkey-dev/latchkey/internal/kube/platform"
+	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
 	"github.com/latchkey-dev/latchkey/internal/settings"
+	"github.com/latchkey-dev/latchkey/internal/settings/schema"
 )
 
 func (s *session) setSettings() *cobra.Command {

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/text/transform"
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"github.com/latchkey-dev/latchkey/internal/inventory"
-	"github.com/latchkey-dev/latchkey/internal/secret"
-	"github.com/latchkey-dev/latchkey/internal/tokenscan"
+	"github.com/latchkey-dev/latchkey/internal/kube/secret"
+	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
+	"github.com/latchkey-dev/latchkey/internal/plugin/tokenscan"
 )
 
 const (

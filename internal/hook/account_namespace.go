@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/latchkey-dev/latchkey/internal/account"
+	"github.com/latchkey-dev/latchkey/internal/engine/account"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/platform"
-	"github.com/latchkey-dev/latchkey/internal/reason"
+	"github.com/latchkey-dev/latchkey/internal/kube/platform"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
 // AccountNamespaceBindings are what the methods in this file read, beside the accounts' Guard.

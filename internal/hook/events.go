@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/latchkey-dev/latchkey/internal/event"
+	"github.com/latchkey-dev/latchkey/internal/report/event"
 )
 
 // StandingEvents is what Input.Events reads.

@@ -13,9 +13,9 @@ import (
 	sdk "github.com/deckhouse/module-sdk/pkg"
 	gohook "github.com/flant/addon-operator/pkg/module_manager/go_hook"
 
+	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/platform"
-	"github.com/latchkey-dev/latchkey/internal/rotation"
+	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 

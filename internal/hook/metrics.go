@@ -6,7 +6,7 @@ import (
 
 	"github.com/flant/addon-operator/pkg/module_manager/go_hook/metrics"
 
-	"github.com/latchkey-dev/latchkey/internal/credential"
+	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 )
 
 // Report ends a successful run. It sets each credential's gauges, and drops the series of those that are gone.

@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/latchkey-dev/latchkey/internal/admission"
+	"github.com/latchkey-dev/latchkey/internal/engine/admission"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/reason"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
 // Guard watches a kind's admission policy, and what is known of its enforcement.

@@ -1,8 +1,8 @@
 package hook
 
 import (
-	"github.com/latchkey-dev/latchkey/internal/reason"
-	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
 // Quota refuses the sources of a namespace past maxPerNamespace. Ask it oldest first.

@@ -8,11 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/annotation"
-	"github.com/latchkey-dev/latchkey/internal/naming"
-	"github.com/latchkey-dev/latchkey/internal/reason"
-	"github.com/latchkey-dev/latchkey/internal/record"
-	"github.com/latchkey-dev/latchkey/internal/rotation"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
+	"github.com/latchkey-dev/latchkey/internal/kube/annotation"
+	"github.com/latchkey-dev/latchkey/internal/kube/naming"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 

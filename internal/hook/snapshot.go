@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/latchkey-dev/latchkey/internal/platform"
-	"github.com/latchkey-dev/latchkey/internal/record"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 )
 
 // Binding watches one kind, and keeps a compact T for each object.

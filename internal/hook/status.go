@@ -6,8 +6,8 @@ import (
 	objectpatch "github.com/deckhouse/module-sdk/pkg/object-patch"
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
 // SetStatus has the patch collector replace a cluster-scoped object's status, if

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/latchkey-dev/latchkey/internal/duration"
-	"github.com/latchkey-dev/latchkey/internal/reason"
-	"github.com/latchkey-dev/latchkey/internal/rotation"
+	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
+	"github.com/latchkey-dev/latchkey/internal/settings/duration"
 )
 
 // Policy is what the settings say about one capability's lifetimes.

@@ -16,10 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	strictjson "sigs.k8s.io/json"
 
-	"github.com/latchkey-dev/latchkey/internal/cluster"
-	"github.com/latchkey-dev/latchkey/internal/duration"
-	"github.com/latchkey-dev/latchkey/internal/platform"
-	"github.com/latchkey-dev/latchkey/internal/reason"
+	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
+	"github.com/latchkey-dev/latchkey/internal/kube/platform"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
+	"github.com/latchkey-dev/latchkey/internal/settings/duration"
 )
 
 // Settings is the latchkey section of the module's values.

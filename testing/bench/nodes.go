@@ -11,7 +11,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/nodemanager"
+	"github.com/latchkey-dev/latchkey/internal/kube/nodemanager"
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
 	"github.com/latchkey-dev/latchkey/testing/deckhouse"
 )

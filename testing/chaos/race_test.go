@@ -30,7 +30,7 @@ func TestOnlyTheHostsOwnRacesAreLeftOut(t *testing.T) {
 Write at 0x01 by goroutine 1:
   log/slog.New()
   github.com/deckhouse/deckhouse/pkg/log.(*Logger).Named()
-  github.com/latchkey-dev/latchkey/internal/standalone.run()
+  github.com/latchkey-dev/latchkey/internal/host/standalone.run()
 
 Previous read at 0x01 by goroutine 2:
   github.com/flant/shell-operator/pkg/task/queue.(*TaskQueueSet).GetMain()

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/record"
 )
 
 // source is one capability's source in a run.

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/kubeconfig"
+	"github.com/latchkey-dev/latchkey/internal/kube/kubeconfig"
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
 	"github.com/latchkey-dev/latchkey/testing/tools"
 )

@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/latchkey-dev/latchkey/internal/rotation"
+	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
 	"github.com/latchkey-dev/latchkey/testing/deckhouse"
 	"github.com/latchkey-dev/latchkey/testing/leak"

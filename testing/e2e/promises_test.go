@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/latchkey-dev/latchkey/internal/inventory"
-	"github.com/latchkey-dev/latchkey/internal/remote"
-	"github.com/latchkey-dev/latchkey/internal/satoken"
-	"github.com/latchkey-dev/latchkey/internal/secret"
+	"github.com/latchkey-dev/latchkey/internal/capability/access/remote"
+	"github.com/latchkey-dev/latchkey/internal/issuer/satoken"
+	"github.com/latchkey-dev/latchkey/internal/kube/secret"
+	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
 )
 

@@ -14,8 +14,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/latchkey-dev/latchkey/internal/naming"
-	"github.com/latchkey-dev/latchkey/internal/tempadmin"
+	"github.com/latchkey-dev/latchkey/internal/kube/naming"
+	"github.com/latchkey-dev/latchkey/internal/plugin/tempadmin"
 )
 
 // laptop returns the flags for a user's kubeconfig, which has this cluster and the context edge. That logs in with a program, as on EKS.

@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/latchkey-dev/latchkey/internal/hook"
-	"github.com/latchkey-dev/latchkey/internal/platform"
-	"github.com/latchkey-dev/latchkey/internal/schema"
+	"github.com/latchkey-dev/latchkey/internal/kube/platform"
+	"github.com/latchkey-dev/latchkey/internal/settings/schema"
 )
 
 // Namespace is the module's.

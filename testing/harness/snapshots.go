@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/internal/hook"
-	"github.com/latchkey-dev/latchkey/internal/platform"
+	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 )
 
 func (c *Cluster) snapshot(h hook.Hook, on platform.Platform) gohook.Snapshots {

@@ -11,7 +11,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/latchkey-dev/latchkey/internal/standalone"
+	"github.com/latchkey-dev/latchkey/internal/host/standalone"
 )
 
 var skew time.Duration

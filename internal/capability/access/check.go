@@ -1,0 +1,66 @@
+package access
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
+)
+
+// reserved reports whether a label or an annotation could make an output pass
+// for a record, an entrypoint, a bootstrap token, or another tool's own object.
+func reserved(key string) bool {
+	prefix, _, _ := strings.Cut(key, "/")
+	return prefix == v1alpha1.GroupVersion.Group || prefix == "node-manager.deckhouse.io" || strings.HasPrefix(key, "kubernetes.io/service-account.") ||
+		slices.Contains([]string{v1alpha1.LabelManagedBy, "heritage", corev1.LastAppliedConfigAnnotation}, key)
+}
+
+// check finds in an output what the CRD's schema cannot.
+func check(index int, output v1alpha1.Output, moduleNamespace string) *reason.Problem {
+	path := field.NewPath("spec", "outputs").Index(index)
+	faults := checkMetadata(path, "labels", output.Labels, output.Annotations)
+	name, inModule := string(output.Name), string(output.Namespace) == moduleNamespace
+	if strings.HasPrefix(name, record.NamePrefix) || strings.HasPrefix(name, "bootstrap-token-") || strings.HasPrefix(name, "sh.helm.release.") ||
+		(inModule && (strings.HasPrefix(name, "latchkey-") || strings.HasPrefix(name, "join-"))) {
+		faults = append(faults, field.Forbidden(path.Child("name"), "names that start like this one are reserved: choose another"))
+	}
+	if _, err := cluster.ParseURL(output.Server); err != nil && strings.Contains(output.Server, ":") {
+		faults = append(faults, field.Forbidden(path.Child("server"), err.Error()))
+	}
+	return first(faults)
+}
+
+// CheckTarget finds in a target what the CRD's schema cannot.
+func CheckTarget(target v1alpha1.Target) *reason.Problem {
+	return first(checkMetadata(field.NewPath("spec", "target"), "namespaceLabels", target.NamespaceLabels, nil))
+}
+
+func checkMetadata(path *field.Path, labelsField string, labels, annotations map[string]string) field.ErrorList {
+	faults := append(metavalidation.ValidateLabels(labels, path.Child(labelsField)),
+		apivalidation.ValidateAnnotations(annotations, path.Child("annotations"))...)
+	for _, key := range slices.Concat(slices.Collect(maps.Keys(labels)), slices.Collect(maps.Keys(annotations))) {
+		if reserved(key) {
+			faults = append(faults, field.Forbidden(path, fmt.Sprintf("the label or annotation %s is reserved: remove it", key)))
+		}
+	}
+	return faults
+}
+
+func first(faults field.ErrorList) *reason.Problem {
+	if len(faults) == 0 {
+		return nil
+	}
+	// The faults come from maps, and the message must be the same on every run.
+	least := slices.MinFunc(faults, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
+	return reason.InvalidSpec.Because("%v", least)
+}

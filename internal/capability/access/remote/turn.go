@@ -1,0 +1,154 @@
+package remote
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/capability/access"
+	"github.com/latchkey-dev/latchkey/internal/engine/account"
+	"github.com/latchkey-dev/latchkey/internal/engine/batch"
+	"github.com/latchkey-dev/latchkey/internal/engine/credential"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
+	"github.com/latchkey-dev/latchkey/internal/settings/duration"
+)
+
+// Turn is the work for the target. Nothing there can be watched, so it is visited when the
+// snapshots show work for it, and once in each verifyInterval. The turn ends by calling report.
+func (t *Target) Turn(claims access.Claims, report func([]credential.Status)) batch.Turn {
+	situation := t.situation()
+	return batch.Turn{Server: t.Access.Source.Name, Wish: t.Object.Wish, Priority: situation.priority(t.Now), Do: func(ctx context.Context) {
+		defer t.disconnect()
+		if err := t.serve(ctx, claims, report); err != nil && !kube.Stale(err) {
+			t.Events.Stand(ctx, t.Access.Source.Reference(), reason.GrantFailed.Wrap(err))
+		}
+	}}
+}
+
+func (t *Target) serve(ctx context.Context, claims access.Claims, report func([]credential.Status)) (err error) {
+	began := t.Now
+	if err := t.lookAtKubeconfig(ctx); err != nil {
+		return err
+	}
+	action := Decide(t.situation(), t.Now)
+	if action == Wait {
+		t.Events.Stand(ctx, t.Access.Source.Reference(), reason.Pending.Because(
+			"this looks like a restore, so for up to %s nothing is revoked or issued until the rest is back", duration.Format(record.RestoreGrace)))
+	} else if action != Rest {
+		if action, err = t.visit(ctx); err != nil {
+			return err
+		}
+	}
+	if action == Wait {
+		return nil
+	}
+	if t.link != nil {
+		// The visit may have taken long, and tokens are timed by this clock.
+		if t.Now, err = t.API.Now(ctx); err != nil {
+			return err
+		}
+		t.Events.Now = t.Now
+	}
+
+	statuses := t.reconcile(ctx, claims, began)
+	report(statuses)
+	t.writeStatus(ctx, statuses)
+	if Decide(t.situation(), t.Now) == Forget && action != Rest {
+		return t.forget(ctx)
+	}
+	return nil
+}
+
+func (t *Target) lookAtKubeconfig(ctx context.Context) (err error) {
+	t.given, err = readGiven(ctx, t.API, t.spec())
+	t.newKubeconfig = versionOf(t.given) != t.Ledger.Target.Kubeconfig
+	return err
+}
+
+// confirm checks the snapshot before a visit, and holds the source before anything is made for it.
+func (t *Target) confirm(ctx context.Context) (current bool, err error) {
+	live, err := t.Reread(ctx)
+	if err != nil || (!live.Deleted && live.Wish != t.Object.Wish) {
+		return false, err
+	}
+	if t.Object = live; !live.Deleted && !live.Held {
+		err = setFinalizer(ctx, t.API, t.Access.Source, controllerutil.AddFinalizer)
+	}
+	return err == nil, err
+}
+
+// load reads live the ledger, the records and the renewer's Secret, which is nil if there is none.
+func (t *Target) load(ctx context.Context) (book *account.Book, renewer *corev1.Secret, err error) {
+	ids := map[record.Place]record.ID{}
+	for _, id := range t.credentials() {
+		ids[id.RecordPlace(t.Namespace)] = id
+	}
+	for place, rec := range t.Records {
+		ids[place] = rec.ID
+	}
+	records := map[record.Place]*credential.Anchor{}
+	for place := range ids {
+		stored, err := kube.Find[corev1.Secret](ctx, t.API, place.Namespace, place.Name)
+		if err != nil {
+			return nil, nil, err
+		}
+		if stored == nil || stored.DeletionTimestamp != nil {
+			continue
+		}
+		if rec, believed := record.Believed(stored, stored.Type, t.Namespace); believed {
+			records[place] = &credential.Anchor{Record: rec, UID: stored.UID, CreatedAt: stored.CreationTimestamp.UTC()}
+		}
+	}
+	place := t.renewerID().Secret
+	if renewer, err = kube.Find[corev1.Secret](ctx, t.API, place.Namespace, place.Name); err != nil {
+		return nil, nil, err
+	}
+	if book, err = t.openBook(ctx); err != nil {
+		return nil, nil, err
+	}
+	if delete(t.Published, place); renewer != nil {
+		t.Published[place] = credential.Sight(renewer)
+	}
+	t.Records, t.Ledger = records, book.Ledger
+	t.inUse = t.digestInUse()
+	return book, renewer, nil
+}
+
+func (t *Target) openBook(ctx context.Context) (*account.Book, error) {
+	return account.Open(ctx, t.API, t.Namespace, v1alpha1.CapabilityRemote, t.Access.Source)
+}
+
+// forget deletes the ledger and lets the source go, once nothing else is left of it.
+func (t *Target) forget(ctx context.Context) error {
+	book, renewer, err := t.load(ctx)
+	if err != nil || len(t.Records) > 0 || renewer != nil || Decide(t.situation(), t.Now) != Forget {
+		return err
+	}
+	if !t.Object.Deleted && t.Object.Status.Target != nil {
+		// That status would be taken for the sign of a lost ledger.
+		return nil
+	}
+	if err := book.Close(ctx); err != nil || !t.Object.Deleted || !t.Object.Held {
+		return err
+	}
+	return client.IgnoreNotFound(setFinalizer(ctx, t.API, t.Access.Source, controllerutil.RemoveFinalizer))
+}
+
+// setFinalizer patches only metadata, which keeps the spec as it was admitted.
+func setFinalizer(ctx context.Context, api client.Client, source record.Source, edit func(client.Object, string) bool) error {
+	object := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: source.APIVersion, Kind: source.Kind}}
+	if err := api.Get(ctx, client.ObjectKey{Name: source.Name}, object); err != nil {
+		return err
+	}
+	patch := client.MergeFromWithOptions(object.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	if object.UID != source.UID || !edit(object, v1alpha1.FinalizerTarget) {
+		return nil
+	}
+	return api.Patch(ctx, object, patch)
+}

@@ -1,0 +1,79 @@
+package invitation
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/engine/batch"
+	"github.com/latchkey-dev/latchkey/internal/engine/credential"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/report/condition"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
+)
+
+// write changes the invitation itself. It fails if that has changed since the
+// snapshot, so an invitation whose ttl was just extended is not deleted.
+type write func(context.Context, client.Client, *v1alpha1.ClusterInvitation) error
+
+// Advance is the one change that the invitation itself needs next, if any.
+func (i Invitation) Advance(run *credential.Run, token credential.Status) []batch.Job {
+	next := i.nextWrite(run.Now, token)
+	if next == nil {
+		return nil
+	}
+	return []batch.Job{{Tenant: i.Source.Namespace, Do: func(ctx context.Context) {
+		object := &v1alpha1.ClusterInvitation{ObjectMeta: metav1.ObjectMeta{Namespace: i.Source.Namespace, Name: i.Source.Name, ResourceVersion: i.ResourceVersion}}
+		if err := next(ctx, run.API, object); client.IgnoreNotFound(err) != nil && !kube.Stale(err) {
+			run.Events.Stand(ctx, i.Source.Reference(), reason.IssueFailed.Because("cannot write the invitation: %v", err))
+		}
+	}}}
+}
+
+func (i Invitation) nextWrite(now time.Time, token credential.Status) write {
+	stop, disabled := i.Terms.Stopped(now), i.Terms.Stop != nil && i.Terms.Stop.Reason == reason.Disabled
+	switch {
+	case stop != nil && stop.Reason == reason.Ended && !disabled:
+		return end
+	case !i.StartNoted:
+		return i.noteStart
+	case i.Account.Outdated || token.Outdated:
+		return nil
+	}
+	status := i.status(now, token)
+	if equality.Semantic.DeepEqual(status, i.Status) {
+		return nil
+	}
+	return func(ctx context.Context, api client.Client, object *v1alpha1.ClusterInvitation) error {
+		object.Status = status
+		return api.Status().Update(ctx, object)
+	}
+}
+
+func end(ctx context.Context, api client.Client, object *v1alpha1.ClusterInvitation) error {
+	return api.Delete(ctx, object, client.Preconditions{ResourceVersion: &object.ResourceVersion})
+}
+
+func (i Invitation) noteStart(ctx context.Context, api client.Client, object *v1alpha1.ClusterInvitation) error {
+	patch := client.MergeFromWithOptions(object.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	object.Annotations = map[string]string{v1alpha1.AnnotationStartedAt: i.Start.Format(time.RFC3339)}
+	return api.Patch(ctx, object, patch)
+}
+
+func (i Invitation) status(now time.Time, token credential.Status) v1alpha1.ClusterInvitationStatus {
+	conditions := condition.From(i.Status.Conditions, i.Generation, now)
+	conditions.Report(v1alpha1.ConditionReady, cmp.Or(token.Stopped(), i.Terms.Hold, i.Account.Problem, token.Unready()), "the Secret has a token that works")
+	status := v1alpha1.ClusterInvitationStatus{ObservedGeneration: i.Generation, Conditions: conditions.Conditions, ExpiresAt: condition.Time(i.Deadline)}
+	for _, guest := range i.guests {
+		status.Registrations = append(status.Registrations, guest.Name)
+	}
+	if token.Ready {
+		status.SecretName = i.Source.Name
+	}
+	return status
+}

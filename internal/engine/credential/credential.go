@@ -1,0 +1,96 @@
+// Package credential carries out rotation's decisions: it keeps records,
+// publishes Secrets and reports, in the same way for every capability. It
+// imports the client, and no SDK, issuer or format.
+package credential
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
+	"github.com/latchkey-dev/latchkey/internal/kube/secret"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
+)
+
+// Request is one credential that a source asks for.
+type Request struct {
+	record.ID
+	rotation.Request
+	Issuer Issuer
+	Format Format
+	// Labels and Annotations go on the published Secret, beside the standard ones.
+	Labels, Annotations map[string]string
+	// Notice is trouble that does not stop tokens from being issued.
+	Notice *reason.Problem
+	// Upstream is kept in the record. Its problem is reported once, and stops nothing.
+	Upstream record.Upstream
+	// Pin, if set, is kept in the record too.
+	Pin record.Pin
+	// Absent is set if Stop is for an object that a snapshot lacks. Nothing is
+	// done unless it confirms that with a live read.
+	Absent func(context.Context) bool
+}
+
+// Token is a newly made credential, with the times that the server granted.
+type Token struct {
+	// Name, if set, tells this token from others in an Event. It is public.
+	Name      string
+	Value     secret.Value
+	IssuedAt  time.Time
+	ExpiresAt time.Time
+}
+
+// Anchor is a stored record: what a token is bound to, or listed in.
+type Anchor struct {
+	record.Record
+	UID       types.UID
+	CreatedAt time.Time
+	// First is true if no record had this name before.
+	First bool `json:"-"`
+}
+
+// Issuer makes one sort of token.
+type Issuer interface {
+	// Reserve makes room for what Issue is about to create, and notes that in a record before it is stored.
+	Reserve(ctx context.Context, rec *record.Record, terms rotation.Terms, now time.Time) error
+	// Issue makes a token that works by the time it is returned.
+	Issue(ctx context.Context, anchor Anchor, now time.Time, ttl time.Duration) (Token, error)
+	// Verify tries a token. The error has the reason TokenRejected if the server
+	// refused it. Any other error is no verdict.
+	Verify(ctx context.Context, anchor Anchor, token secret.Value) error
+}
+
+// AwaitAccepted tries a new token for two seconds, while it is rejected.
+// Authenticators read from informers, which lag a little.
+func AwaitAccepted(verify func() error) error {
+	return retry.OnError(wait.Backoff{Duration: 2 * time.Millisecond, Factor: 2, Steps: 11}, reason.TokenRejected.In, verify)
+}
+
+// Format is what a published Secret looks like.
+type Format interface {
+	Type() corev1.SecretType
+	Render(ctx context.Context, token secret.Value) (map[string][]byte, error)
+	// Token finds the token again in what Render returned.
+	Token(data map[string][]byte) (secret.Value, error)
+}
+
+// Sighting is what a snapshot knows of a published Secret. It has no data: a
+// new resourceVersion is the cue to read the Secret and compare.
+type Sighting struct {
+	record.Place
+	UID             types.UID
+	ResourceVersion string
+	CreatedAt       time.Time
+}
+
+// Sight reads a published Secret's metadata.
+func Sight(object metav1.Object) Sighting {
+	return Sighting{record.PlaceOf(object), object.GetUID(), object.GetResourceVersion(), object.GetCreationTimestamp().UTC()}
+}

@@ -1,0 +1,85 @@
+package standalone
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/yaml"
+
+	"github.com/latchkey-dev/latchkey/internal/hook"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/kube/platform"
+	"github.com/latchkey-dev/latchkey/internal/settings"
+)
+
+// nodeGroupCRD is not in crds/, where Deckhouse would install it over its own.
+//
+//go:embed nodegroup-crd.yaml
+var nodeGroupCRD []byte
+
+// refuseDeckhouse goes by a CRD as well as a namespace, which a tenant could have made.
+func refuseDeckhouse(ctx context.Context, api kube.API) error {
+	crd, crdErr := kube.Find[apiextensionsv1.CustomResourceDefinition](ctx, api, "", kube.ModuleConfig.CRD)
+	namespace, err := kube.Find[corev1.Namespace](ctx, api, "", "d8-system")
+	if crd != nil && namespace != nil {
+		return errors.New("this cluster runs Deckhouse, where Latchkey keeps its promises only as a Deckhouse module: " +
+			"remove this installation, and install the module as docs/deckhouse.md says")
+	}
+	if err := cmp.Or(crdErr, err); err != nil {
+		return fmt.Errorf("look for Deckhouse: %w", err)
+	}
+	return nil
+}
+
+// prepare creates what has to exist before addon-operator starts.
+func prepare(ctx context.Context, api kube.API, opts options) error {
+	if err := ensureNodeGroups(ctx, api); err != nil {
+		return fmt.Errorf("create the NodeGroup CRD: %w", err)
+	}
+	if opts.settings == nil {
+		return nil
+	}
+	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: opts.namespace, Name: settings.Location(platform.Standalone(opts.namespace)).Name}}
+	_, err := controllerutil.CreateOrPatch(ctx, api, config, func() error {
+		if config.Data == nil {
+			config.Data = map[string]string{}
+		}
+		config.Data[hook.Module] = string(opts.settings)
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("store the settings: %w", err)
+	}
+	return nil
+}
+
+func ensureNodeGroups(ctx context.Context, api kube.API) error {
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	if err := yaml.UnmarshalStrict(nodeGroupCRD, crd); err != nil {
+		return err
+	}
+	if err := createIfAbsent(ctx, api, crd); err != nil {
+		return err
+	}
+	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		err := api.Get(ctx, client.ObjectKeyFromObject(crd), crd)
+		return apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established), err
+	})
+}
+
+// createIfAbsent reads first, so that a restart writes nothing and needs no right to.
+func createIfAbsent(ctx context.Context, api kube.API, object client.Object) error {
+	_, err := controllerutil.CreateOrUpdate(ctx, api, object, func() error { return nil })
+	return client.IgnoreAlreadyExists(err)
+}

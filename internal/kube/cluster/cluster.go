@@ -1,0 +1,142 @@
+// Package cluster works out how something outside reaches this cluster: its
+// address and its CA. It imports no client and no SDK.
+package cluster
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/latchkey-dev/latchkey/internal/kube/naming"
+	"github.com/latchkey-dev/latchkey/internal/kube/secret"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
+)
+
+// Settings is the cluster section of the module's settings.
+type Settings struct {
+	ExternalURL string `json:"externalURL"`
+	CABundle    string `json:"caBundle"`
+	SystemTrust bool   `json:"systemTrust"`
+}
+
+// Validate names each setting that cannot be used.
+func (s Settings) Validate() error {
+	var errs []error
+	if _, err := ParseURL(s.ExternalURL); err != nil && strings.TrimSpace(s.ExternalURL) != "" {
+		errs = append(errs, fmt.Errorf("cluster.externalURL: %w", err))
+	}
+	if _, err := ParseBundle(s.CABundle); err != nil && strings.TrimSpace(s.CABundle) != "" {
+		errs = append(errs, fmt.Errorf("cluster.caBundle: %w", err))
+	}
+	return errors.Join(errs...)
+}
+
+// Info is what ConfigMap kube-public/cluster-info says.
+type Info struct {
+	Server string
+	CA     string
+}
+
+// Sources is everything that may know the address or the CA. The client's own
+// address is not among them: inside a pod it is of no use to anyone else.
+type Sources struct {
+	Settings Settings
+	Info     Info
+	// Published are the URLs that the platform gives its own nodes.
+	Published []string
+	// Endpoints are the URLs in the kubernetes EndpointSlice.
+	Endpoints []string
+	// RootCA is from ConfigMap kube-root-ca.crt.
+	RootCA   string
+	ClientCA string
+}
+
+// Endpoint is an API server as an outside client sees it.
+type Endpoint struct {
+	Server string
+	// CA is empty where the system's own roots are to be trusted.
+	CA Bundle
+	// TLSServerName and ProxyURL are only ever a remote cluster's.
+	TLSServerName string
+	ProxyURL      secret.Value
+}
+
+const (
+	// InClusterName is in the certificate of every API server.
+	InClusterName = "kubernetes.default.svc"
+	// InClusterURL is the API server's address inside any pod.
+	InClusterURL = "https://" + InClusterName
+)
+
+// Digest changes whenever the endpoint does.
+func (e Endpoint) Digest() string {
+	return naming.Digest(e.Server, string(e.CA.PEM()), e.TLSServerName, e.ProxyURL.Reveal())
+}
+
+// Fingerprint is Digest for showing to people. It leaves out the proxy's password.
+func (e Endpoint) Fingerprint() string {
+	proxy, _ := url.Parse(e.ProxyURL.Reveal())
+	e.ProxyURL = secret.New(proxy.Redacted())
+	return e.Digest()
+}
+
+// External is the endpoint for a client that can use the system's roots. A
+// server, if given, replaces the cluster's address.
+func (s Sources) External(server string) (Endpoint, *reason.Problem) {
+	s.Settings.ExternalURL = cmp.Or(server, s.Settings.ExternalURL)
+	endpoint, problem := s.Endpoint()
+	if s.Settings.SystemTrust && endpoint.Server != "" {
+		return Endpoint{Server: endpoint.Server}, nil
+	}
+	return endpoint, problem
+}
+
+// InCluster is the endpoint for a pod. The setting caBundle is about the external address.
+func (s Sources) InCluster() (Endpoint, *reason.Problem) {
+	return Sources{Settings: Settings{ExternalURL: InClusterURL}, RootCA: s.RootCA, ClientCA: cmp.Or(s.ClientCA, s.Settings.CABundle)}.Endpoint()
+}
+
+// Endpoint picks the best address and CA. With a problem, it still returns the part that is known.
+func (s Sources) Endpoint() (Endpoint, *reason.Problem) {
+	// Sorted, so that the same control plane gives the same address on every run.
+	addresses := slices.Concat([]string{s.Settings.ExternalURL, s.Info.Server},
+		slices.Sorted(slices.Values(s.Published)), slices.Sorted(slices.Values(s.Endpoints)))
+	endpoint := Endpoint{
+		Server: firstValid(ParseURL, addresses...),
+		CA:     firstValid(ParseBundle, s.Settings.CABundle, s.RootCA, s.ClientCA),
+	}
+	switch {
+	case endpoint.Server == "":
+		return endpoint, reason.NoClusterAddress.Because(
+			"neither kube-public/cluster-info nor the kubernetes EndpointSlice gives the API server's address: set cluster.externalURL")
+	case len(endpoint.CA) == 0:
+		return endpoint, reason.NoClusterCA.Because("ConfigMap kube-root-ca.crt does not give the API server's CA: set cluster.caBundle")
+	default:
+		return endpoint, nil
+	}
+}
+
+func firstValid[T any](parse func(string) (T, error), candidates ...string) (none T) {
+	for _, candidate := range candidates {
+		if value, err := parse(candidate); err == nil {
+			return value
+		}
+	}
+	return none
+}
+
+// ParseURL checks and tidies the address of an API server. Its error never
+// quotes the text, which may hold a password.
+func ParseURL(text string) (string, error) {
+	address, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || address.Scheme != "https" || address.Hostname() == "" {
+		return "", errors.New("must be an https URL, such as https://api.example.com:6443")
+	}
+	if address.User != nil || address.RawQuery != "" || address.Fragment != "" {
+		return "", errors.New("must have no user, query or fragment")
+	}
+	return strings.TrimRight(address.String(), "/"), nil
+}

@@ -1,0 +1,121 @@
+// Package nodemanager reads what Deckhouse's node-manager publishes for a
+// NodeGroup: its bootstrap script and the API servers' addresses. It imports the client, and no SDK.
+package nodemanager
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/kube/naming"
+	"github.com/latchkey-dev/latchkey/internal/kube/secret"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
+)
+
+const (
+	// Namespace has a Secret for each group that machines join by hand.
+	Namespace = "d8-cloud-instance-manager"
+	// JoinGroup is the group without which the script cannot fetch the rest of a node's set-up.
+	JoinGroup = "system:bootstrappers:d8-node-manager"
+
+	// KeyAddresses is the one key of that Secret which is no secret.
+	KeyAddresses = "apiserverEndpoints"
+	keyScript    = "bootstrap.sh"
+	namePrefix   = "manual-bootstrap-for-"
+)
+
+// Labels are on node-manager's Secrets. Deckhouse lets only its own accounts set the first.
+var Labels = map[string]string{"heritage": "deckhouse", "module": "node-manager"}
+
+var (
+	tokenFile = regexp.MustCompile(`(?m)^\s*cat >\s*/var/lib/bashible/bootstrap-token\s*<<.*\n([a-z0-9]{6}\.([a-z0-9]{16}))$`)
+	anyToken  = regexp.MustCompile(`(^|[^\w.-])[a-z0-9]{6}\.[a-z0-9]{16}($|[^\w.-])`)
+)
+
+// GroupOf is the NodeGroup that one of node-manager's Secrets is for, if any.
+func GroupOf(secretName string) (string, bool) { return strings.CutPrefix(secretName, namePrefix) }
+
+// Addresses are the URLs of the API servers that a group's Secret lists.
+func Addresses(published *corev1.Secret) ([]string, bool) {
+	var addresses []string
+	if _, isScript := GroupOf(published.Name); !isScript || yaml.Unmarshal(published.Data[KeyAddresses], &addresses) != nil {
+		return nil, false
+	}
+	for i, address := range addresses {
+		addresses[i] = "https://" + address
+	}
+	return addresses, true
+}
+
+// Script is a group's bootstrap script, with node-manager's token taken out.
+// It still holds the credential of Deckhouse's package proxy.
+type Script struct {
+	record.Upstream
+	// around is the text before, between and after the places of the token.
+	around []secret.Value
+}
+
+// With returns the script with this token, or nil if it has a Problem.
+func (s Script) With(token secret.Value) []byte {
+	var text []byte
+	for i, part := range s.around {
+		if i > 0 {
+			text = append(text, token.Reveal()...)
+		}
+		text = append(text, part.Reveal()...)
+	}
+	return text
+}
+
+// Read finds a group's script live.
+func Read(ctx context.Context, api client.Reader, group string) (Script, error) {
+	name := namePrefix + group
+	found, err := kube.Find[corev1.Secret](ctx, api, Namespace, name)
+	if err != nil {
+		return Script{}, err
+	}
+	var script Script
+	if found == nil || !labels.SelectorFromSet(Labels).Matches(labels.Set(found.Labels)) {
+		script.Problem = reason.NoJoinScript.Because("no join.sh is published, because node-manager has no Secret %s/%s. "+
+			"It makes one soon after a group of any type but CloudEphemeral is created: if this lasts, check that module", Namespace, name)
+		return script, nil
+	}
+	script.ResourceVersion = found.ResourceVersion
+	around, err := split(string(found.Data[keyScript]))
+	if err != nil {
+		script.Problem = reason.NoJoinScript.Because("no join.sh is published, because the key %s of Secret %s/%s %v: "+
+			"join by that script itself, and look for a newer Latchkey", keyScript, Namespace, name, err)
+		return script, nil
+	}
+	script.Digest = naming.Digest(around...)
+	for _, part := range around {
+		script.around = append(script.around, secret.New(part))
+	}
+	return script, nil
+}
+
+// split cuts a script at each place of node-manager's token. Its errors quote nothing.
+func split(script string) ([]string, error) {
+	if !strings.HasPrefix(script, "#!") {
+		return nil, errors.New("is no script")
+	}
+	match := tokenFile.FindStringSubmatch(script)
+	if match == nil {
+		return nil, errors.New("does not write a token to /var/lib/bashible/bootstrap-token in the way that Latchkey knows")
+	}
+	token, private := match[1], secret.New(match[2])
+	around := strings.Split(script, token)
+	if slices.ContainsFunc(around, private.In) || slices.ContainsFunc(around, anyToken.MatchString) {
+		return nil, errors.New("has a token in a place where Latchkey cannot replace it")
+	}
+	return around, nil
+}

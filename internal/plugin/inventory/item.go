@@ -1,0 +1,68 @@
+package inventory
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/latchkey-dev/latchkey/internal/engine/credential"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
+	"github.com/latchkey-dev/latchkey/internal/kube/secret"
+	"github.com/latchkey-dev/latchkey/internal/plugin/tokenscan"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
+)
+
+// The states of an Item, apart from the reasons for a problem.
+const (
+	Ready   reason.Reason = "Ready"
+	Overdue reason.Reason = "Overdue"
+	// Copy is a Secret that something else has copied. It is no credential of Latchkey's, and may hold a dead token.
+	Copy reason.Reason = "Copy"
+	// Unknown is a credential of which the user may read nothing.
+	Unknown reason.Reason = "Unknown"
+)
+
+// Item is one credential, or a source's wish for one.
+type Item struct {
+	record.ID
+	State   reason.Reason `json:"state"`
+	Message string        `json:"message,omitempty"`
+	// Times are zero if there is no live token.
+	rotation.Times
+	// IssuedBecause is why the token was issued.
+	IssuedBecause reason.Reason `json:"issuedBecause,omitempty"`
+
+	// Now is the API server's time at which the item was made.
+	Now time.Time `json:"-"`
+	// Anchor has no UID if the record was not seen.
+	Anchor credential.Anchor `json:"-"`
+	// Published is set only by Inspect.
+	Published *corev1.Secret `json:"-"`
+	// Unread is set by Inspect if the user may not read that Secret.
+	Unread error `json:"-"`
+}
+
+// Troubled reports whether someone has to do something.
+func (i Item) Troubled() bool {
+	return i.State != Ready && i.State != Copy && (!i.State.Normal() || i.State == reason.Pending)
+}
+
+// Token is the token in the item's Secret, whatever the format. It is empty if there is none.
+func (i Item) Token() secret.Value {
+	if i.Published == nil {
+		return secret.Value{}
+	}
+	for _, key := range append([]string{"token"}, slices.Sorted(maps.Keys(i.Published.Data))...) {
+		// A name in a kubeconfig can look like a bootstrap token.
+		found, _ := tokenscan.Scan(string(i.Published.Data[key]))
+		for _, one := range found {
+			if key == "token" || !tokenscan.IsBootstrap(one.Token) {
+				return one.Token
+			}
+		}
+	}
+	return secret.Value{}
+}

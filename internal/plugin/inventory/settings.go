@@ -1,0 +1,89 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/kube/platform"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
+	"github.com/latchkey-dev/latchkey/internal/settings"
+	"github.com/latchkey-dev/latchkey/internal/settings/schema"
+)
+
+// Given is the settings where users write them: a ConfigMap, or in Deckhouse a ModuleConfig.
+type Given struct {
+	// Text is YAML, as it is stored.
+	Text []byte
+	// Checked has any Mistake, and InForce is what Latchkey goes by.
+	Checked, InForce settings.Settings
+	// Kept is what Latchkey has noted of them.
+	Kept settings.Kept
+
+	object *unstructured.Unstructured
+}
+
+func (r Reader) kept(ctx context.Context) (settings.Kept, error) {
+	stored, err := kube.Find[corev1.ConfigMap](ctx, r.API, r.Home, settings.KeptName)
+	return settings.KeptIn(stored), err
+}
+
+// Settings reads the settings. What Latchkey has noted of them is used if the user may read it.
+func (r Reader) Settings(ctx context.Context) (given Given, err error) {
+	on := platform.Of(r.Home)
+	if given.Kept, err = r.kept(ctx); err != nil && !apierrors.IsForbidden(err) {
+		return given, err
+	}
+	location := settings.Location(on)
+	given.object = &unstructured.Unstructured{}
+	given.object.SetGroupVersionKind(location.GroupVersionKind())
+	if err := r.API.Get(ctx, client.ObjectKey{Namespace: location.Namespace, Name: location.Name}, given.object); err != nil {
+		return given, fmt.Errorf("read the settings in %s %s: %w", location.Kind, location.Name, err)
+	}
+	if location.Kind == kube.ConfigMap.Kind {
+		data, _, _ := unstructured.NestedStringMap(given.object.Object, "data")
+		given.Text, given.Checked = []byte(data[settings.Module]), schema.CheckConfigMap(data, given.Kept.Off, on)
+	} else {
+		if section, found, _ := unstructured.NestedMap(given.object.Object, "spec", "settings"); found {
+			given.Text, err = yaml.Marshal(section)
+		}
+		given.Checked = schema.Check(given.Text, on)
+	}
+	given.InForce = schema.InForce(given.Checked, given.Kept, on)
+	return given, err
+}
+
+// Mistake is what is wrong with the settings, if anything. It does not wait for Latchkey to notice.
+func (r Reader) Mistake(ctx context.Context) (string, error) {
+	given, err := r.Settings(ctx)
+	mistake := given.Kept.Mistake
+	if err == nil {
+		mistake = ptr.Deref(given.Checked.Mistake, reason.Problem{}).Message
+	}
+	return mistake, client.IgnoreNotFound(err)
+}
+
+// Store replaces the settings, unless they have changed since they were read.
+func (r Reader) Store(ctx context.Context, given Given, section schema.Mapping, options ...client.PatchOption) error {
+	changed := given.object.DeepCopy()
+	text, err := yaml.Marshal(section)
+	if changed.GetKind() == kube.ConfigMap.Kind {
+		err = cmp.Or(err, unstructured.SetNestedField(changed.Object, string(text), "data", settings.Module))
+	} else {
+		// Deckhouse refuses settings without a version.
+		err = cmp.Or(err, unstructured.SetNestedMap(changed.Object, section, "spec", "settings"),
+			unstructured.SetNestedField(changed.Object, int64(1), "spec", "version"))
+	}
+	if err != nil {
+		return err
+	}
+	return r.API.Patch(ctx, changed, client.MergeFromWithOptions(given.object, client.MergeFromWithOptimisticLock{}), options...)
+}
