@@ -20,7 +20,7 @@ linters:
           deny:
             - pkg: github.com/latchkey-dev/latchkey/internal/host/standalone
             - pkg: github.com/latchkey-dev/latchkey/internal/host/deckhouse
-            - pkg: github.com/latchkey-dev/latchkey/internal/cli
+            - pkg: github.com/latchkey-dev/latchkey/internal/plugin$
   exclusions:
     presets: [std-error-handling]
     rules:

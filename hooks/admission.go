@@ -6,12 +6,12 @@ import (
 	"errors"
 	"time"
 
+	hook "github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/capability/access"
 	"github.com/latchkey-dev/latchkey/internal/capability/invitation"
 	"github.com/latchkey-dev/latchkey/internal/capability/node/approval"
 	"github.com/latchkey-dev/latchkey/internal/engine/account"
 	"github.com/latchkey-dev/latchkey/internal/engine/admission"
-	"github.com/latchkey-dev/latchkey/internal/hook"
 )
 
 // Admission records since when each admission policy is in force, and then

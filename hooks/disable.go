@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	hook "github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/capability/access/remote"
-	"github.com/latchkey-dev/latchkey/internal/hook"
 )
 
 // Disable revokes what the module issued, once that has been disabled. It runs each

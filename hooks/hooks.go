@@ -2,7 +2,7 @@
 // They keep no state, and import no host.
 package hooks
 
-import "github.com/latchkey-dev/latchkey/internal/hook"
+import hook "github.com/latchkey-dev/latchkey/internal/binding"
 
 // All is every hook of the module.
 var All = []hook.Hook{

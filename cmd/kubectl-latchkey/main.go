@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/latchkey-dev/latchkey/internal/cli"
+	cli "github.com/latchkey-dev/latchkey/internal/plugin"
 )
 
 func main() {

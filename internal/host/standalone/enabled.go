@@ -6,7 +6,7 @@ import (
 	"github.com/flant/addon-operator/pkg/task"
 	shelltask "github.com/flant/shell-operator/pkg/task"
 
-	"github.com/latchkey-dev/latchkey/internal/hook"
+	hook "github.com/latchkey-dev/latchkey/internal/binding"
 )
 
 // disabled reports whether latchkeyEnabled is false.

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"os"
 
-	"github.com/latchkey-dev/latchkey/internal/hook"
+	hook "github.com/latchkey-dev/latchkey/internal/binding"
 )
 
 func (o *operator) endpoints(live func() error) http.Handler {

@@ -8,7 +8,7 @@ import (
 	helmclient "github.com/flant/addon-operator/pkg/helm/client"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/latchkey-dev/latchkey/internal/hook"
+	hook "github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/host/helmrelease"
 )
 

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/transport"
 	strictjson "sigs.k8s.io/json"
 
-	"github.com/latchkey-dev/latchkey/internal/hook"
+	hook "github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 )
 
