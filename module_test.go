@@ -2,6 +2,8 @@ package latchkey_test
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/settings/schema"
 )
 
@@ -139,5 +142,32 @@ func TestDeckhousesRolesAndTheAccountsPolicyAreRenderedOnlyThere(t *testing.T) {
 	for _, name := range []string{"d8:user-authz:", "d8:manage:", "d8:use:", "serviceaccount.latchkey.dev"} {
 		require.Empty(t, names(standalone, name))
 		require.NotEmpty(t, names(deckhouse, name))
+	}
+}
+
+func TestEveryGuardHasItsPolicy(t *testing.T) {
+	objects := render(t, "")
+	for _, guard := range builtin.List.Guards() {
+		require.Contains(t, objects, "ValidatingAdmissionPolicy/"+guard.Name())
+		require.Contains(t, objects, "ValidatingAdmissionPolicyBinding/"+guard.Name())
+	}
+}
+
+func TestViewersSeeEveryKindOfLatchkeys(t *testing.T) {
+	viewer := render(t, "")["ClusterRole/d8:latchkey:viewer"]
+	for _, kind := range builtin.List.Kinds() {
+		require.Equal(t, kind.Own(), strings.Contains(viewer, kind.Plural()), kind.CRD)
+	}
+}
+
+// The end-to-end tests may be given other CRDs, and then never open these.
+func TestTheTestsOwnCRDsCanBeRead(t *testing.T) {
+	files, err := filepath.Glob("testing/crds/*.yaml")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		content, err := os.ReadFile(file)
+		require.NoError(t, err)
+		require.Contains(t, string(content), "kind: CustomResourceDefinition")
 	}
 }

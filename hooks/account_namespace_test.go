@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/issuer/satoken"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
@@ -43,7 +43,7 @@ func TestTheAccountsNamespaceIsMadeUnderItsPolicyAndRemembered(t *testing.T) {
 	require.Regexp(t, "^Pending: waiting for Namespace latchkey-accounts", ready(h.Run(), "ci"))
 
 	h.Apply(guardedSince("2030-01-01T12:00:01Z"))
-	require.ErrorIs(t, h.After(time.Second).Use(Admission).Try(), hook.ErrWaiting)
+	require.ErrorIs(t, h.After(time.Second).Use(Admission).Try(), binding.ErrWaiting)
 	require.Empty(t, h.Writes)
 	h.After(time.Second).Settle().Use(ClusterAccess).Settle()
 	first := h.Secret("ci", "deploy")

@@ -24,7 +24,7 @@ func withUID(object string) string {
 func storedDigests(h *harness.Harness) map[string]string {
 	digests := map[string]string{}
 	for _, stored := range h.Secrets(record.Type) {
-		if rec, isRecord := record.Believed(&stored, stored.Type, harness.Namespace); isRecord {
+		if rec, isRecord := believed(&stored); isRecord {
 			digests[stored.Name] = "content " + rec.State.Content
 			if !strings.Contains(rec.State.Identity, "-") {
 				digests[stored.Name] += ", identity " + rec.State.Identity
@@ -34,8 +34,8 @@ func storedDigests(h *harness.Harness) map[string]string {
 			for _, made := range ledger.Made {
 				digests[made.String()] = "made"
 			}
-			if ledger.Target.Spec != nil {
-				digests["target"] = "endpoint " + ledger.Target.Endpoint + ", renewer " + ledger.Target.RenewerFor
+			if ledger.Remote.Spec != nil {
+				digests["target"] = "endpoint " + ledger.Remote.Endpoint + ", renewer " + ledger.Remote.RenewerFor
 			}
 		}
 	}

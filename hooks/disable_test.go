@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/capability/workload"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
 )
@@ -73,7 +73,7 @@ func TestAForgedRecordDoesNotFailDisabling(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			rec := record.Record{State: rotation.State{Live: true}, ID: record.ID{
-				Capability: v1alpha1.CapabilityWorkload,
+				Capability: workload.Name,
 				Source:     record.Source{Kind: "WorkloadGroup", Namespace: "apps", Name: "gone"},
 				Secret:     record.Place{Namespace: "apps", Name: tc.secret},
 			}}

@@ -2,16 +2,20 @@ package hooks
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/capability/invitation"
-	"github.com/latchkey-dev/latchkey/testing/controlplane"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/testing/harness"
+	"github.com/latchkey-dev/latchkey/testing/pki"
 )
 
 func newCA() string {
-	authority, err := controlplane.NewAuthority("test")
+	authority, err := pki.NewAuthority("test")
 	if err != nil {
 		panic(err)
 	}
@@ -62,4 +66,22 @@ func inForce(name string) string {
 
 func enforcedSince(name, since string) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: latchkey}, data: {policy: policy, binding: binding/1, since: %q}}`, name, since)
+}
+
+var (
+	allHooks = All(harness.Capabilities)
+
+	Discovery, Installation, Admission, Disable = named("discovery"), named("installation"), named("admission"), named("disable")
+	NodeTokens, NodeApproval, WorkloadTokens    = named("node-tokens"), named("node-approval"), named("workload-tokens")
+	ClusterAccess, RemoteAccess                 = named("cluster-access"), named("remote-access")
+	Invitations, Registrations                  = named("invitations"), named("registrations")
+)
+
+func named(name string) binding.Hook {
+	return allHooks[slices.IndexFunc(allHooks, func(h binding.Hook) bool { return h.Name == name })]
+}
+
+func believed(stored *corev1.Secret) (record.Record, bool) {
+	rec, isRecord := harness.Capabilities.Stores(harness.Namespace).Believed(stored, stored.Type)
+	return rec.Record, isRecord
 }

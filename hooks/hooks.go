@@ -1,11 +1,19 @@
-// Package hooks has Latchkey's hooks, one in each file: bindings, filters, handler.
-// They keep no state, and import no host.
+// Package hooks gathers the module's hooks: those of each capability, and the four in this
+// folder, which serve all of them. Hooks keep no state, and import no host.
 package hooks
 
-import hook "github.com/latchkey-dev/latchkey/internal/binding"
+import (
+	"github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/capability"
+)
 
-// All is every hook of the module.
-var All = []hook.Hook{
-	Discovery, Installation, NodeTokens, NodeApproval, WorkloadTokens, Admission,
-	ClusterAccess, RemoteAccess, Invitations, Registrations, Disable,
+// All is every hook of a module with these capabilities.
+func All(capabilities capability.List) []binding.Hook {
+	all := []binding.Hook{discovery(capabilities), installation(), admissionHook(capabilities)}
+	for _, d := range capabilities {
+		for _, hosted := range d.Hooks() {
+			all = append(all, hosted.Hook)
+		}
+	}
+	return append(all, disable(capabilities))
 }

@@ -30,7 +30,7 @@ data: {token: %s, token-secret: %s, value: %s, values: %s, kubeconfig: %s, regCo
 	require.NoError(t, yaml.Unmarshal([]byte(strings.ReplaceAll(laden, "%s", encoded)), object))
 
 	checked := 0
-	for _, h := range All {
+	for _, h := range allHooks {
 		for _, watch := range h.Bindings {
 			spec := watch.Spec()
 			if spec.Kind.Kind != "Secret" && spec.Optional == nil {
@@ -48,7 +48,7 @@ data: {token: %s, token-secret: %s, value: %s, values: %s, kubeconfig: %s, regCo
 
 // A binding to a kind that is not served would keep the host itself from becoming ready.
 func TestEveryForeignKindIsOptional(t *testing.T) {
-	for _, h := range All {
+	for _, h := range allHooks {
 		for _, watch := range h.Bindings {
 			spec := watch.Spec()
 			require.True(t, spec.Optional != nil || kube.Scheme.Recognizes(spec.Kind), "%s binds %s", h.Name, spec.Kind)

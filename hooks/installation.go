@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,49 +20,53 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/latchkey-dev/latchkey"
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding/watch"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
-// Installation looks after what the other hooks stand on. It puts back the module's namespace
+// installation looks after what the other hooks depend on. It puts back the module's namespace
 // and its CRDs, fails for as long as one is missing, and reports a mistake in the settings.
-var Installation = hook.Hook{Name: "installation", Bindings: installationBindings(), Handle: checkInstallation}
+func installation() binding.Hook {
+	watches := binding.Quietly(watch.LastingEvents)
+	for _, name := range slices.Sorted(maps.Keys(ownCRDs())) {
+		watches = append(watches, crdServed(name))
+	}
+	return binding.Hook{Name: "installation", Bindings: watches, Handle: checkInstallation}
+}
 
-// ownCRDs has each CRD's file in the module, by the CRD's name.
-var ownCRDs = map[string]string{
-	"clusteraccesses.latchkey.dev":    "crds/latchkey.dev_clusteraccesses.yaml",
-	"clusterinvitations.latchkey.dev": "crds/latchkey.dev_clusterinvitations.yaml",
-	"registrations.latchkey.dev":      "crds/latchkey.dev_registrations.yaml",
+// ownCRDs has each CRD's file in the module, by the CRD's name. controller-gen names a file GROUP_PLURAL.yaml.
+func ownCRDs() map[string]string {
+	group, crds := v1alpha1.GroupVersion.Group, map[string]string{}
+	files, _ := fs.Glob(latchkey.Files, "crds/"+group+"_*.yaml")
+	for _, file := range files {
+		_, plural, _ := strings.Cut(strings.TrimSuffix(file, ".yaml"), "_")
+		crds[plural+"."+group] = file
+	}
+	return crds
 }
 
 // crdServed is empty if there is no such CRD.
-func crdServed(name string) hook.Binding[bool] {
-	return hook.Binding[bool]{
-		Name: name, Kind: kube.CRD, Named: name, Reads: hook.Reads{".status.conditions"},
-		Filter: hook.Typed(func(crd *apiextensionsv1.CustomResourceDefinition) (bool, bool) {
+func crdServed(name string) binding.Binding[bool] {
+	return binding.Binding[bool]{
+		Name: name, Kind: kube.CRD, Named: name, Reads: binding.Reads{".status.conditions"},
+		Filter: binding.Typed(func(crd *apiextensionsv1.CustomResourceDefinition) (bool, bool) {
 			return apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) && crd.DeletionTimestamp == nil, true
 		}),
 	}
 }
 
-func installationBindings() []hook.Watch {
-	watches := hook.Quietly(hook.StandingEvents)
-	for _, name := range slices.Sorted(maps.Keys(ownCRDs)) {
-		watches = append(watches, crdServed(name))
-	}
-	return watches
-}
-
-func checkInstallation(ctx context.Context, in *hook.Input) error {
-	events, err := in.Events(ctx)
+func checkInstallation(ctx context.Context, in *binding.Input) error {
+	events, err := watch.Events(ctx, in)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	missing := ensureNamespace(ctx, in)
-	for _, name := range slices.Sorted(maps.Keys(ownCRDs)) {
+	for _, name := range slices.Sorted(maps.Keys(ownCRDs())) {
 		missing = errors.Join(missing, ensureCRD(ctx, in, name))
 	}
 	if missing != nil {
@@ -74,21 +79,20 @@ func checkInstallation(ctx context.Context, in *hook.Input) error {
 		if valid = 0; in.Settings.Mistake != nil {
 			meanwhile = "There are no earlier ones, so what depends on them gets no new token"
 		}
-		events.Stand(ctx, settings.Location(in.Platform), mistake.Reason.Because("%s. %s", mistake.Message, meanwhile))
+		events.EmitOnce(ctx, settings.Location(in.Platform), mistake.Reason.Because("%s. %s", mistake.Message, meanwhile))
 	}
-	in.Report(events.Now, nil)
-	in.Gauge("latchkey_settings_valid", valid)
+	in.Succeeded(events.Now).Set("latchkey_settings_valid", valid, map[string]string{})
 	return nil
 }
 
 // ensureNamespace reads live, which also shows that the API server still accepts Latchkey.
-func ensureNamespace(ctx context.Context, in *hook.Input) error {
+func ensureNamespace(ctx context.Context, in *binding.Input) error {
 	found, err := kube.Find[corev1.Namespace](ctx, in.API, "", in.Namespace)
 	switch {
 	case err != nil:
 		return fmt.Errorf("read namespace %s: %w", in.Namespace, err)
 	case found == nil && in.HelmMakesNamespace:
-		return hook.ErrWaiting
+		return binding.ErrWaiting
 	case found == nil:
 		return putBack(ctx, in, "namespace", &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: in.Namespace}})
 	case found.DeletionTimestamp != nil:
@@ -98,13 +102,13 @@ func ensureNamespace(ctx context.Context, in *hook.Input) error {
 	}
 }
 
-func ensureCRD(ctx context.Context, in *hook.Input, name string) error {
+func ensureCRD(ctx context.Context, in *binding.Input, name string) error {
 	if served := crdServed(name).All(in); slices.Contains(served, true) {
 		return nil
 	} else if len(served) > 0 {
 		return fmt.Errorf("CRD %s is not served, or is being deleted", name)
 	}
-	manifest, err := fs.ReadFile(latchkey.Files, ownCRDs[name])
+	manifest, err := fs.ReadFile(latchkey.Files, ownCRDs()[name])
 	crd := &apiextensionsv1.CustomResourceDefinition{}
 	if err := cmp.Or(err, yaml.Unmarshal(manifest, crd)); err != nil {
 		return err
@@ -113,11 +117,11 @@ func ensureCRD(ctx context.Context, in *hook.Input, name string) error {
 }
 
 // putBack always returns an error, so that the next run confirms the result.
-func putBack(ctx context.Context, in *hook.Input, kind string, object client.Object) error {
+func putBack(ctx context.Context, in *binding.Input, kind string, object client.Object) error {
 	object.SetLabels(in.OwnLabels())
 	switch err := in.API.Create(ctx, object); {
 	case apierrors.IsAlreadyExists(err):
-		return hook.ErrWaiting
+		return binding.ErrWaiting
 	case err != nil:
 		return fmt.Errorf("%s %s is missing, and cannot be made again: %w", kind, object.GetName(), err)
 	default:

@@ -11,7 +11,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/latchkey-dev/latchkey"
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/testing/harness"
 )
@@ -20,7 +20,7 @@ const moduleNamespace = "{apiVersion: v1, kind: Namespace, metadata: {name: latc
 
 func installed(t *testing.T) *harness.Harness {
 	h := harness.New(t, Installation, moduleNamespace)
-	for name := range ownCRDs {
+	for name := range ownCRDs() {
 		h.Apply(servedCRD(name, "v1alpha1"))
 	}
 	return h
@@ -29,7 +29,7 @@ func installed(t *testing.T) *harness.Harness {
 func TestEveryCRDIsLookedAfter(t *testing.T) {
 	files, err := fs.Glob(latchkey.Files, "crds/*")
 	require.NoError(t, err)
-	require.ElementsMatch(t, files, slices.Collect(maps.Values(ownCRDs)))
+	require.ElementsMatch(t, files, slices.Collect(maps.Values(ownCRDs())))
 }
 
 func TestWhatIsDeletedIsPutBackAndFailsTheRun(t *testing.T) {
@@ -49,7 +49,7 @@ func TestWhatIsDeletedIsPutBackAndFailsTheRun(t *testing.T) {
 func TestInDeckhouseTheNamespaceIsLeftToHelm(t *testing.T) {
 	h := installed(t)
 	h.Platform = platform.Deckhouse
-	require.ErrorIs(t, h.Try(), hook.ErrWaiting)
+	require.ErrorIs(t, h.Try(), binding.ErrWaiting)
 	require.Empty(t, h.Writes)
 }
 

@@ -100,7 +100,7 @@ func TestAnInvitationWhoseLedgerHasNoListKeepsItsClustersAndTakesNoMore(t *testi
 	h := inviting(t, "")
 	stored := ledgerOf(h)
 	ledger, _ := record.DecodeLedger(stored)
-	ledger.Guests = record.Guests{}
+	ledger.Invited = record.Invited{}
 	require.NoError(t, ledger.Encode(stored))
 	h.Put(stored)
 	h.Apply(claim("a1", "edge", "a"), claim("b1", "edge", "b"))

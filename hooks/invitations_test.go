@@ -73,7 +73,7 @@ func TestDisablingRevokesAndDeletesNoInvitation(t *testing.T) {
 	require.NotNil(t, theInvitation(h.After(48*time.Hour).Run()))
 }
 
-func TestOnlyItsOwnGuestsAnswersAreReadable(t *testing.T) {
+func TestOnlyItsOwnInviteesAnswersAreReadable(t *testing.T) {
 	registration := func(name, namespace, tokenName string) string {
 		return fmt.Sprintf(`{apiVersion: fleet.cattle.io/v1alpha1, kind: ClusterRegistration, spec: {clientID: %s, clientRandom: c},
   metadata: {name: %[1]s, namespace: %s, labels: {fleet.cattle.io/registration-token: %s}}}`, name, namespace, tokenName)

@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -69,7 +70,7 @@ func TestAnAccountHasOnlyItsSpecsBindingsWhateverBecameOfItsLedger(t *testing.T)
 }
 
 func TestWithNoLedgerSuspendingOrDeletingStillRemovesEveryBinding(t *testing.T) {
-	for _, s := range localSubjects[2:] {
+	for _, s := range withAccounts {
 		for _, end := range []func(*harness.Harness){
 			func(h *harness.Harness) { h.Apply(s.source("latchkey.dev/suspend: 'true'")) },
 			func(h *harness.Harness) { h.Remove(s.source("")) },
@@ -221,7 +222,7 @@ func TestARestoreInAnyOrderKeepsTheWayIntoATarget(t *testing.T) {
 }
 
 func TestADamagedLedgerGoesWithItsSource(t *testing.T) {
-	for _, s := range subjects[2:] {
+	for _, s := range slices.Concat(withAccounts, remoteSubjects) {
 		h, first := s.served(t)
 		ledgerLosses["damaged"](h, ledgerOf(h.Settle()))
 		h.Remove(s.source(""))

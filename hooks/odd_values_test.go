@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/testing/harness"
@@ -51,7 +51,7 @@ var anyTime = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]+Z`)
 
 // specimen is a binding, with an object that it selects in a cluster where all is served.
 type specimen struct {
-	spec   hook.Spec
+	spec   binding.Spec
 	object *unstructured.Unstructured
 }
 
@@ -61,19 +61,23 @@ func specimens(t *testing.T) (all []specimen) {
 	requested := nodes(t, worker(every), `{apiVersion: v1, kind: ConfigMap, metadata: {name: cluster-info, namespace: kube-public},
   data: {kubeconfig: "clusters: [{name: a, cluster: {server: 'https://a'}}]"}}`).Settle()
 	requested.Put(kubeletRequest(t, requested, "a"))
-	brokered := harness.New(t, Registrations)
-	enter(brokered, "regCode", "one")
+	registered := harness.New(t, Registrations)
+	enter(registered, "regCode", "one")
 	managed, _ := managing(t)
-	for _, h := range []*harness.Harness{
-		deckhouseAccesses(t).Use(Admission), requested, brokered, managed, installed(t),
+	served := []*harness.Harness{
+		deckhouseAccesses(t).Use(Admission), requested, registered, managed, installed(t),
 		deckhouseNodes(t, workerScript(theirToken)), deckhouseAccesses(t, ci("")), deckhouseFleet(t, edge("")),
 		mesh(t, vm(every), "{apiVersion: v1, kind: ConfigMap, metadata: {name: istio-ca-root-cert, namespace: apps}, data: {root-cert.pem: PEM}}"),
 		accesses(t, accessYAML("ci", every, editApps, `outputs: [{namespace: ci, name: a}], expiresAt: "2031-01-01T00:00:00Z"`)),
 		fleet(t, edge(every), claim("a", "edge", "a")), installed(t).Settings("maxTTL: 5m"),
-	} {
+	}
+	for _, s := range subjects {
+		served = append(served, s.start(t, s.source(every)))
+	}
+	for _, h := range served {
 		h.Settle()
-		for _, one := range All {
-			h.Selected(one, func(spec hook.Spec, object *unstructured.Unstructured) { all = append(all, specimen{spec, object}) })
+		for _, one := range allHooks {
+			h.Selected(one, func(spec binding.Spec, object *unstructured.Unstructured) { all = append(all, specimen{spec, object}) })
 		}
 	}
 	return all
@@ -102,7 +106,7 @@ func TestEveryFilterEncodesWhateverIsInAnObject(t *testing.T) {
 			}
 		}
 	}
-	for _, h := range All {
+	for _, h := range allHooks {
 		for _, spec := range h.Watches(platform.Deckhouse) {
 			// The filters left out are other bindings' under another name.
 			if !slices.ContainsFunc(sets.List(tried), func(key string) bool { return strings.HasPrefix(key, spec.Name+" ") }) {
@@ -127,7 +131,7 @@ func FuzzEveryFilter(f *testing.F) {
 }
 
 func TestAResultThatCannotBeEncodedStillReachesTheHookAndShowsEachChange(t *testing.T) {
-	spec := hook.Binding[time.Time]{Reads: hook.Reads{hook.Version}, Filter: func(*unstructured.Unstructured) (time.Time, bool) {
+	spec := binding.Binding[time.Time]{Reads: binding.Reads{binding.Version}, Filter: func(*unstructured.Unstructured) (time.Time, bool) {
 		return time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC), true
 	}}.Spec()
 	encoded := sets.New[string]()

@@ -3,7 +3,7 @@ package hooks
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"log/slog"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,61 +13,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/testing/harness"
 )
-
-// subject is one capability with one source, for the behaviour that all of them share.
-type subject struct {
-	name   string
-	start  func(t *testing.T, state ...string) *harness.Harness
-	source func(annotations string) string
-	secret record.Place
-	works  func(h *harness.Harness, token string) bool
-}
-
-var subjects = slices.Concat(localSubjects, remoteSubjects)
-
-var localSubjects = []subject{
-	{"worker", nodes, worker, record.Place{Namespace: "latchkey", Name: "join-worker"}, (*harness.Harness).LogsIn},
-	{"vm", mesh, vm, record.Place{Namespace: "apps", Name: "vm-token"}, joinsMesh},
-	{"ci", accesses, ci, record.Place{Namespace: "ci", Name: "deploy"}, (*harness.Harness).LogsIn},
-	{"edge", fleet, edge, record.Place{Namespace: "fleet", Name: "edge"}, (*harness.Harness).LogsIn},
-	// In Deckhouse these two have their accounts apart from their records.
-	{"ci", deckhouseAccesses, ci, record.Place{Namespace: "ci", Name: "deploy"}, (*harness.Harness).LogsIn},
-	{"edge", deckhouseFleet, edge, record.Place{Namespace: "fleet", Name: "edge"}, (*harness.Harness).LogsIn},
-}
-
-var remoteSubjects = []subject{
-	{"ci", withTarget, func(annotations string) string { return remoteCI(annotations, false) }, record.Place{Namespace: "ci", Name: "deploy"}, logsInThere},
-	{"ci", withTarget, func(annotations string) string { return remoteCI(annotations, true) }, record.Place{Namespace: "ci", Name: "deploy"}, logsInThere},
-}
-
-func (s subject) published(h *harness.Harness) *corev1.Secret {
-	return h.Secret(s.secret.Namespace, s.secret.Name)
-}
-
-// damage spoils each record and ledger. One of them has to say which cluster a target is, unless a renewer does.
-func (s subject) damage(h *harness.Harness, finalizers ...string) {
-	for _, stored := range h.Secrets(record.Type) {
-		if _, isLedger := record.DecodeLedger(&stored); !isLedger || h.Target == nil || renewer(h) != "" {
-			stored.Annotations[record.AnnotationState], stored.Finalizers = "{", finalizers
-			h.Put(&stored)
-		}
-	}
-}
-
-func (s subject) served(t *testing.T) (*harness.Harness, *corev1.Secret) {
-	h := s.start(t, s.source("")).Run().Run()
-	require.True(t, s.works(h, token(s.published(h))))
-	return h, s.published(h)
-}
-
-func forEachSubject(t *testing.T, test func(*testing.T, subject)) {
-	for _, s := range subjects {
-		t.Run(s.name, func(t *testing.T) { test(t, s) })
-	}
-}
 
 func forbid(write string) func(string) error {
 	return func(attempt string) error {
@@ -263,4 +212,31 @@ func TestACrashAfterAnyWriteIsRecoveredFrom(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestEachCredentialIsRenewedInTimeAndHasMetrics(t *testing.T) {
+	forEachSubject(t, func(t *testing.T, s subject) {
+		h := s.start(t, s.source("")).Settings("maxTTL: 2h").Settle()
+		first := s.published(h)
+		renewAt, err := time.Parse(time.RFC3339, first.Annotations[v1alpha1.AnnotationRenewAt])
+		require.NoError(t, err)
+		require.Equal(t, first, s.published(h.After(renewAt.Sub(harness.Start)-time.Second).Settle()))
+		require.Equal(t, 1.0, h.Gauge("latchkey_credential_ready")[s.name])
+
+		renewed := s.published(h.After(time.Second).Settle())
+		require.Equal(t, "Due", why(renewed))
+		require.True(t, s.works(h, token(renewed)))
+		require.True(t, s.works(h, token(first)))
+		require.Greater(t, h.Gauge("latchkey_credential_renewal_timestamp_seconds")[s.name], float64(renewAt.Unix()))
+	})
+}
+
+func TestASkippedCredentialSaysWhyAtDebugLevel(t *testing.T) {
+	forEachSubject(t, func(t *testing.T, s subject) {
+		h, _ := s.served(t)
+		var log strings.Builder
+		h.Settle().Log = slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})
+		h.Run()
+		require.Regexp(t, `level=DEBUG msg="skipped: nothing is due" .*secret=`+s.secret.String(), log.String())
+	})
 }

@@ -89,7 +89,7 @@ func TestAConsumersOwnReadyIsKept(t *testing.T) {
 	require.Equal(t, "Rejected", enter(h, "regCode", "one")[0].Status.Conditions[0].Reason)
 }
 
-func TestDisablingTheBrokerOrBreakingItsSettingsDeletesNothing(t *testing.T) {
+func TestDisablingRegistrationsOrBreakingTheirSettingsDeletesNothing(t *testing.T) {
 	for _, settings := range []string{"registrations: {enabled: false}", "registrations: {defaultURL: 'ftp://a'}"} {
 		h := harness.New(t, Registrations)
 		before := enter(h, "regCode", "one")

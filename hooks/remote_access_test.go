@@ -175,7 +175,7 @@ func TestARevocationDoesNotWaitForAKubeconfig(t *testing.T) {
 func TestTheRenewerDoesNotVouchForANamespaceThatWasMadeAgain(t *testing.T) {
 	h, target := managing(t)
 	ledger, _ := record.DecodeLedger(ledgerOf(h))
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ledger.Target.Namespace}}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ledger.Remote.Namespace}}
 	target.Delete(namespace)
 	target.Put(namespace)
 	h.Put(firstKubeconfig())

@@ -59,7 +59,7 @@ func TestALedgerOfTheLastReleaseIsRebuiltWithoutAMirrorOrAPin(t *testing.T) {
 		}
 	}
 	for _, stored := range h.Secrets(record.Type) {
-		if rec, isRecord := record.Believed(&stored, stored.Type, harness.Namespace); isRecord {
+		if rec, isRecord := believed(&stored); isRecord {
 			rec.Pin = record.Pin{}
 			require.NoError(t, rec.Encode(&stored))
 			h.Put(&stored)

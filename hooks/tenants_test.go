@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/capability/workload"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
@@ -30,7 +30,7 @@ func forge(t *testing.T, h *harness.Harness, rec record.Record, secretType corev
 }
 
 func absentGroup(name string) record.Record {
-	return record.Record{ID: record.Workload(record.Source{Kind: "WorkloadGroup", Namespace: "apps", Name: name}), State: rotation.State{Live: true}}
+	return record.Record{ID: workload.Credential(record.Source{Kind: "WorkloadGroup", Namespace: "apps", Name: name}), State: rotation.State{Live: true}}
 }
 
 func TestARecordThatIsNotBelievedCausesNoWorkAndNoAlert(t *testing.T) {
@@ -47,7 +47,7 @@ func TestAForgedRecordDeletesNoOtherSourcesSecret(t *testing.T) {
 	h := fleet(t, edge(""), servedCRD("workloadgroups.networking.istio.io", "v1")).Settle()
 	victim := h.Secret("fleet", "edge")
 	forge(t, h, record.Record{ID: record.ID{
-		Capability: v1alpha1.CapabilityWorkload, Source: record.Source{Kind: "ClusterInvitation", Namespace: "fleet", Name: "edge"}, Secret: record.PlaceOf(victim),
+		Capability: workload.Name, Source: record.Source{Kind: "ClusterInvitation", Namespace: "fleet", Name: "edge"}, Secret: record.PlaceOf(victim),
 	}}, record.Type)
 	require.Equal(t, victim, h.Use(WorkloadTokens).Run().Secret("fleet", "edge"))
 }
@@ -55,7 +55,7 @@ func TestAForgedRecordDeletesNoOtherSourcesSecret(t *testing.T) {
 func TestAForgedFailureNeitherDelaysNorAlertsForGood(t *testing.T) {
 	h := mesh(t, vm("")).Run()
 	stored := h.Secrets(record.Type)[0]
-	rec, _ := record.Believed(&stored, stored.Type, harness.Namespace)
+	rec, _ := believed(&stored)
 	rec.State.Failure = rotation.Failure{Problem: reason.RevokeFailed.Because("forged"), Terms: rec.State.Digest(), Count: 9, At: harness.Start.AddDate(1000, 0, 0)}
 	require.NoError(t, rec.Encode(&stored))
 	h.Put(&stored)

@@ -187,7 +187,7 @@ properties:
         maxLength: 63
         pattern: *namespace
   registrations:
-    description: The registration broker.
+    description: Entrypoint Secrets, and the Registrations that are made from them.
     type: object
     default: {}
     properties:

@@ -25,26 +25,8 @@ const (
 // LabelToken is set to "true" by a user, to ask for a WorkloadGroup's token.
 const LabelToken = "latchkey.dev/token"
 
-// Capability names one kind of credential.
+// Capability names one kind of credential. It is stored in labels and in records.
 type Capability string
-
-// The capabilities that publish credentials.
-const (
-	CapabilityNode       Capability = "node"
-	CapabilityWorkload   Capability = "workload"
-	CapabilityAccess     Capability = "access"
-	CapabilityInvitation Capability = "invitation"
-	// CapabilityRemote is access to another cluster, which has its own hook and records.
-	CapabilityRemote Capability = "remote-access"
-)
-
-// Credential is the value of LabelCredential.
-func (c Capability) Credential() string {
-	if c == CapabilityRemote {
-		return string(CapabilityAccess)
-	}
-	return string(c)
-}
 
 // Annotations that Latchkey writes. Times are UTC RFC 3339.
 const (

@@ -5,7 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// The labels of the registration broker.
+// The labels of registrations.
 const (
 	// LabelEntrypoint is set to "true" by a user, on a Secret in the module's namespace.
 	LabelEntrypoint = "latchkey.dev/registration-entrypoint"
@@ -13,7 +13,7 @@ const (
 	LabelNameHash = "latchkey.dev/name-hash"
 	// LabelContentHash covers the certificate as well.
 	LabelContentHash = "latchkey.dev/content-hash"
-	// LabelRole says what a Secret of the broker's holds.
+	// LabelRole says what a registration's Secret holds.
 	LabelRole = "latchkey.dev/role"
 )
 

@@ -6,11 +6,12 @@ import (
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	cli "github.com/latchkey-dev/latchkey/internal/plugin"
+	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
+	"github.com/latchkey-dev/latchkey/internal/plugin"
 )
 
 func main() {
-	if err := cli.Command(genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}).Execute(); err != nil {
+	if err := plugin.Command(builtin.List, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}).Execute(); err != nil {
 		os.Exit(1)
 	}
 }

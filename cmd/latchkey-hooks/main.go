@@ -4,11 +4,12 @@ package main
 import (
 	"os"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/host/deckhouse"
 )
 
 func main() {
-	if err := deckhouse.Command().Execute(); err != nil {
+	if err := deckhouse.Command(builtin.List).Execute(); err != nil {
 		os.Exit(1)
 	}
 }

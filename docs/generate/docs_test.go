@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -70,4 +71,23 @@ func TestEveryCodeFenceNamesItsLanguage(t *testing.T) {
 	for _, page := range pages {
 		require.NotContains(t, captures("(?s)```(\\w*)\n.*?```", text(t, page)), "", page)
 	}
+}
+
+func TestTheTreeInTheArchitectureHasEveryPackage(t *testing.T) {
+	_, tree, _ := strings.Cut(text(t, "../architecture.md"), "\ninternal/\n")
+	tree, _, _ = strings.Cut(tree, "```")
+	var drawn, parents []string
+	for line := range strings.Lines(tree) {
+		name, depth := strings.Fields(line)[0], (len(line)-len(strings.TrimLeft(line, " ")))/2
+		parents = append(parents[:depth-1], name)
+		drawn = append(drawn, strings.Join(parents, ""))
+	}
+	var folders []string
+	require.NoError(t, fs.WalkDir(os.DirFS("../../internal"), ".", func(path string, entry fs.DirEntry, err error) error {
+		if entry.IsDir() && path != "." && !strings.Contains(path, "testdata") {
+			folders = append(folders, path+"/")
+		}
+		return err
+	}))
+	require.ElementsMatch(t, folders, drawn)
 }

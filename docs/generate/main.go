@@ -8,6 +8,7 @@ import (
 	"log"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -39,9 +40,10 @@ func main() {
 	write("../settings.md", settingsIntroduction+table("Setting", settings)+settingsMistakes)
 
 	reference := "# API reference\n\n<!-- Generated from api/v1alpha1 by make generate. -->\n\nAll kinds are in `latchkey.dev/v1alpha1`.\n"
-	for _, plural := range []string{"clusteraccesses", "clusterinvitations", "registrations"} {
+	files, _ := filepath.Glob("../../crds/*.yaml")
+	for _, file := range files {
 		var crd apiextensionsv1.CustomResourceDefinition
-		read("../../crds/latchkey.dev_"+plural+".yaml", &crd)
+		read(file, &crd)
 		schema := *crd.Spec.Versions[0].Schema.OpenAPIV3Schema
 		maps.DeleteFunc(schema.Properties, func(name string, _ apiextensionsv1.JSONSchemaProps) bool { return name != "spec" && name != "status" })
 		reference += fmt.Sprintf("\n## %s\n\n%s Scope: %s.\n\n%s", crd.Spec.Names.Kind, oneLine(schema.Description), crd.Spec.Scope, table("Field", schema))

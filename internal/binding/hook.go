@@ -1,7 +1,6 @@
-// Package hook is what Latchkey's hooks share and its hosts run: a hook's
-// definition, typed snapshots, and the bindings that every capability needs.
-// It imports addon-operator's hook types, and no host.
-package hook
+// Package binding adapts addon-operator's hooks: a hook's definition, and bindings with typed
+// snapshots. It imports the interfaces that both hosts' SDKs share, and no host.
+package binding
 
 import (
 	"context"
@@ -11,12 +10,12 @@ import (
 	"time"
 
 	sdk "github.com/deckhouse/module-sdk/pkg"
-	gohook "github.com/flant/addon-operator/pkg/module_manager/go_hook"
 
-	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
+	"github.com/latchkey-dev/latchkey/internal/report/metrics"
 	"github.com/latchkey-dev/latchkey/internal/settings"
+	"github.com/latchkey-dev/latchkey/internal/settings/inforce"
 )
 
 // Module is the module's name.
@@ -51,7 +50,7 @@ const (
 
 // Env is what a host gives its hooks.
 type Env struct {
-	platform.Platform
+	settings.Rules
 	API kube.API
 	// Connect reaches other addresses: a remote cluster, or this one's external one.
 	Connect kube.Connector
@@ -75,10 +74,9 @@ type Input struct {
 	// Settings are those in force. They have a Mistake only if there have never been valid ones.
 	Settings settings.Settings
 
-	hook     string
-	watches  []Spec
-	started  time.Time
-	statuses int
+	hook    string
+	watches []Spec
+	started time.Time
 }
 
 // Run calls the handler.
@@ -86,7 +84,8 @@ func (h Hook) Run(ctx context.Context, env Env, exchange Exchange) error {
 	env.Log = env.Log.With("hook", h.Name)
 	in := &Input{Exchange: exchange, Env: env, hook: h.Name, watches: h.Watches(env.Platform), started: time.Now()}
 	in.Given.Off = h.When == AfterDelete
-	if err := in.settleSettings(ctx); err != nil {
+	var err error
+	if in.Settings, err = inforce.Settle(ctx, env.API, env.Log, in.Given, KeptSettings.One(in), env.Rules); err != nil {
 		return err
 	}
 	if in.Settings.Problem == nil {
@@ -108,26 +107,18 @@ func (h Hook) Watches(on platform.Platform) (specs []Spec) {
 	return specs
 }
 
-// Config is the hook as addon-operator takes it. Each has its own queue.
-func (h Hook) Config(on platform.Platform) *gohook.HookConfig {
-	config := &gohook.HookConfig{Queue: "/modules/" + Module + "/" + h.Name}
-	for _, spec := range h.Watches(on) {
-		binding := spec.Config(on.Namespace)
-		binding.WaitForSynchronization = new(false)
-		// A hook that writes values runs before Helm anyway.
-		binding.ExecuteHookOnSynchronization = new(h.When == Ticking)
-		config.Kubernetes = append(config.Kubernetes, binding)
+// Now reads the API server's clock.
+func (in *Input) Now(ctx context.Context) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	now, err := in.API.Now(ctx)
+	if err != nil {
+		return now, fmt.Errorf("read the API server's time: %w", err)
 	}
-	switch h.When {
-	case BeforeHelm:
-		config.OnBeforeHelm = &gohook.OrderedConfig{Order: 10}
-	case AfterDelete:
-		config.OnAfterDeleteHelm = &gohook.OrderedConfig{Order: 10}
-	case Ticking:
-		config.Schedule = []gohook.ScheduleConfig{{Name: "tick", Crontab: fmt.Sprintf("*/%d * * * * *", rotation.Tick/time.Second)}}
-		// The next tick is the retry. Otherwise a failure would block the queue.
-		config.AllowFailure = true
-		config.Settings = &gohook.HookConfigSettings{EnableSchedulesOnStartup: true}
-	}
-	return config
+	return now, nil
+}
+
+// Succeeded starts the metrics of a run that has ended well.
+func (in *Input) Succeeded(now time.Time) metrics.Gauges {
+	return metrics.Succeeded(in.MetricsCollector, in.hook, now, time.Since(in.started))
 }

@@ -1,46 +1,66 @@
-package hook
+package binding
 
 import (
 	"context"
 	"errors"
 	"maps"
 
-	gohook "github.com/flant/addon-operator/pkg/module_manager/go_hook"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 )
 
-// Live reads one object of the binding's kind from the API server, and filters it.
-func (b Binding[T]) Live(ctx context.Context, api client.Reader, namespace, name string) (value T, found bool, err error) {
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(b.Kind)
-	if err := api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object); err != nil {
-		return value, false, client.IgnoreNotFound(err)
-	}
-	if !b.Spec().Selector().Matches(labels.Set(object.GetLabels())) {
-		return value, false, nil
-	}
-	if object, err = b.Spec().Projection.Compile().Object(object); err != nil {
-		return value, false, err
-	}
-	value, found = b.Filter(object)
-	return value, found, nil
+// Finder is a binding whose objects can also be read one at a time, whatever it keeps of them.
+type Finder interface {
+	Bindings() []Watch
+	// Find reads an object live, and projects it. It returns nil for one that the snapshot would not hold.
+	Find(ctx context.Context, in *Input, namespace, name string) (*unstructured.Unstructured, error)
 }
 
-// Exists returns a live test of whether the binding would hold a source.
-func (b Binding[T]) Exists(api client.Reader) func(context.Context, record.Source) (bool, error) {
-	return func(ctx context.Context, source record.Source) (bool, error) {
-		_, found, err := b.Live(ctx, api, source.Namespace, source.Name)
-		return found, err
+// Bindings implements Finder.
+func (b Binding[T]) Bindings() []Watch { return []Watch{b} }
+
+// Find implements Finder.
+func (b Binding[T]) Find(ctx context.Context, in *Input, namespace, name string) (*unstructured.Unstructured, error) {
+	return b.kept(b.read(ctx, in.API, namespace, name))
+}
+
+// Live reads one object of the binding's kind from the API server, and returns what the filter does.
+func (b Binding[T]) Live(ctx context.Context, api client.Reader, namespace, name string) (value T, found bool, err error) {
+	return b.filtered(b.read(ctx, api, namespace, name))
+}
+
+// read returns the projection of an object, or nil if the binding selects none of that name.
+func (b Binding[T]) read(ctx context.Context, api client.Reader, namespace, name string) (*unstructured.Unstructured, error) {
+	whole := &unstructured.Unstructured{}
+	whole.SetGroupVersionKind(b.Kind)
+	if err := api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, whole); err != nil {
+		return nil, client.IgnoreNotFound(err)
 	}
+	if !b.Spec().Selector().Matches(labels.Set(whole.GetLabels())) {
+		return nil, nil
+	}
+	return b.Spec().Projection.Compile().Object(whole)
+}
+
+func (b Binding[T]) filtered(object *unstructured.Unstructured, err error) (value T, found bool, _ error) {
+	if err == nil && object != nil {
+		value, found = b.Filter(object)
+	}
+	return value, found, err
+}
+
+func (b Binding[T]) kept(object *unstructured.Unstructured, err error) (*unstructured.Unstructured, error) {
+	if _, found, err := b.filtered(object, err); !found {
+		return nil, err
+	}
+	return object, nil
 }
 
 // list makes from the API server what a binding's snapshot would hold.
-func (s Spec) list(ctx context.Context, env Env) (gohook.Snapshots, error) {
+func (s Spec) list(ctx context.Context, env Env) (Snapshots, error) {
 	fields := client.MatchingFields{}
 	maps.Copy(fields, s.Fields)
 	if s.Named != "" {
@@ -53,7 +73,7 @@ func (s Spec) list(ctx context.Context, env Env) (gohook.Snapshots, error) {
 	if s.Projection.MetadataOnly() {
 		options = append(options, kube.MetadataOnly{})
 	}
-	snapshots, project := gohook.Snapshots{}, s.Projection.Compile()
+	snapshots, project := Snapshots{}, s.Projection.Compile()
 	err := env.API.Each(ctx, s.Kind, func(whole *unstructured.Unstructured) error {
 		object, err := project.Object(whole)
 		if err == nil {
@@ -97,7 +117,7 @@ func (in *Input) Refresh(ctx context.Context) (*Input, error) {
 }
 
 func (in *Input) list(ctx context.Context, anew func(Spec) bool) (*Input, error) {
-	snapshots := gohook.Snapshots{}
+	snapshots := Snapshots{}
 	for _, spec := range in.watches {
 		// A hook lists an optional kind for itself.
 		if !anew(spec) {

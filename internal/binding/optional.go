@@ -1,4 +1,4 @@
-package hook
+package binding
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	sdk "github.com/deckhouse/module-sdk/pkg"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,7 +22,7 @@ import (
 // it when it can. Its snapshot is only ever a shortcut for listing.
 type Optional[T any] struct {
 	Binding Binding[T]
-	Kind    kube.Foreign
+	Kind    kube.Kind
 }
 
 // Bindings are the watches on the CRD and on the kind.
@@ -32,7 +33,7 @@ func (o Optional[T]) Bindings() []Watch {
 }
 
 // Definition watches a CRD, and keeps the best version that it serves.
-func Definition(kind kube.Foreign) Binding[schema.GroupVersionKind] {
+func Definition(kind kube.Kind) Binding[schema.GroupVersionKind] {
 	return Binding[schema.GroupVersionKind]{
 		Name: strings.ToLower(kind.Kind) + "-crd", Kind: kube.CRD, Named: kind.CRD,
 		Reads: Reads{".spec.versions[] | .name, .served", ".status.conditions"},
@@ -75,19 +76,28 @@ func (o Optional[T]) All(ctx context.Context, in *Input) ([]T, error) {
 	return listed, client.IgnoreNotFound(err)
 }
 
-// Live reads one object from the API server, and filters it.
+// Find implements Finder.
+func (o Optional[T]) Find(ctx context.Context, in *Input, namespace, name string) (*unstructured.Unstructured, error) {
+	return o.Binding.kept(o.read(ctx, in, namespace, name))
+}
+
+// Live reads one object from the API server, and returns what the filter does.
 func (o Optional[T]) Live(ctx context.Context, in *Input, namespace, name string) (value T, found bool, err error) {
+	return o.Binding.filtered(o.read(ctx, in, namespace, name))
+}
+
+func (o Optional[T]) read(ctx context.Context, in *Input, namespace, name string) (*unstructured.Unstructured, error) {
 	binding := o.Binding
 	if binding.Kind = Definition(o.Kind).One(in); !binding.Kind.Empty() {
-		if value, found, err = binding.Live(ctx, in.API, namespace, name); found || err != nil {
-			return value, found, err
+		if object, err := binding.read(ctx, in.API, namespace, name); object != nil || err != nil {
+			return object, err
 		}
 	}
 	// A version that is no longer served answers as an absent object does.
 	served, _, err := Definition(o.Kind).Live(ctx, in.API, "", o.Kind.CRD)
 	if err != nil || served.Empty() || served == binding.Kind {
-		return value, false, err
+		return nil, err
 	}
 	binding.Kind = served
-	return binding.Live(ctx, in.API, namespace, name)
+	return binding.read(ctx, in.API, namespace, name)
 }

@@ -1,11 +1,10 @@
-package hook
+package binding
 
 import (
 	"encoding/json"
 	"fmt"
 
 	sdk "github.com/deckhouse/module-sdk/pkg"
-	gohook "github.com/flant/addon-operator/pkg/module_manager/go_hook"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -64,17 +63,29 @@ func (e entry[T]) MarshalJSON() ([]byte, error) {
 	return json.Marshal(entry[string]{Key: e.Key, APIVersion: e.APIVersion, Value: "not encodable at version " + e.resourceVersion})
 }
 
+// UnmarshalTo implements sdk.Snapshot.
+func (e entry[T]) UnmarshalTo(into any) error {
+	same, fits := into.(*entry[T])
+	if !fits {
+		return fmt.Errorf("%T is no %T", e, into)
+	}
+	*same = e
+	return nil
+}
+
+func (e entry[T]) String() string { return e.Key }
+
 // Spec implements Watch.
 func (b Binding[T]) Spec() Spec {
 	return Spec{
 		Name: b.Name, Kind: b.Kind, Projection: Projection{b.Reads, b.Limit},
 		Namespace: b.Namespace, Named: b.Named, Labels: b.Labels, Fields: b.Fields, If: b.If,
-		Filter: func(object *unstructured.Unstructured) (gohook.FilterResult, error) {
+		Filter: func(object *unstructured.Unstructured) sdk.Snapshot {
 			value, keep := b.Filter(object)
 			if !keep {
-				return nil, nil
+				return nil
 			}
-			return entry[T]{record.PlaceOf(object).String(), object.GetAPIVersion(), value, object.GetResourceVersion()}, nil
+			return entry[T]{record.PlaceOf(object).String(), object.GetAPIVersion(), value, object.GetResourceVersion()}
 		},
 	}
 }

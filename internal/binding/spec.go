@@ -1,11 +1,7 @@
-package hook
+package binding
 
 import (
-	"maps"
-	"slices"
-
-	gohook "github.com/flant/addon-operator/pkg/module_manager/go_hook"
-	"github.com/flant/shell-operator/pkg/kube_events_manager/types"
+	sdk "github.com/deckhouse/module-sdk/pkg"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -22,7 +18,7 @@ type Watch interface{ Spec() Spec }
 type Spec struct {
 	Name       string
 	Kind       schema.GroupVersionKind
-	Filter     gohook.FilterFunc
+	Filter     func(*unstructured.Unstructured) sdk.Snapshot
 	Projection Projection
 	Namespace  Scope
 	Named      string
@@ -32,7 +28,7 @@ type Spec struct {
 	// Quiet bindings do not wake the hook.
 	Quiet bool
 	// Optional is set in place of Kind if the kind's CRD may be absent.
-	Optional *kube.Foreign
+	Optional *kube.Kind
 }
 
 // Spec implements Watch.
@@ -80,31 +76,15 @@ func (s Spec) Selector() labels.Selector {
 	return selector
 }
 
-// Add filters a projected object into the binding's snapshot.
-func (s Spec) Add(snapshots gohook.Snapshots, object *unstructured.Unstructured) {
-	if result, _ := s.Filter(object); result != nil {
-		snapshots[s.Name] = append(snapshots[s.Name], &gohook.Wrapped{Wrapped: result})
-	}
-}
+// Snapshots are those that a host or a run has made itself, by the binding's name.
+type Snapshots map[string][]sdk.Snapshot
 
-// Config is the binding as addon-operator takes it.
-func (s Spec) Config(moduleNamespace string) gohook.KubernetesConfig {
-	config := gohook.KubernetesConfig{
-		Name: s.Name, ApiVersion: s.Kind.GroupVersion().String(), Kind: s.Kind.Kind,
-		LabelSelector: s.Labels, FilterFunc: s.Filter, ExecuteHookOnEvents: new(!s.Quiet),
+// Get implements sdk.Snapshots.
+func (s Snapshots) Get(name string) []sdk.Snapshot { return s[name] }
+
+// Add filters a projected object into the binding's snapshot.
+func (s Spec) Add(snapshots Snapshots, object *unstructured.Unstructured) {
+	if result := s.Filter(object); result != nil {
+		snapshots[s.Name] = append(snapshots[s.Name], result)
 	}
-	if s.Namespace != "" {
-		config.NamespaceSelector = &types.NamespaceSelector{NameSelector: &types.NameSelector{MatchNames: []string{s.Namespace.In(moduleNamespace)}}}
-	}
-	if s.Named != "" {
-		config.NameSelector = &types.NameSelector{MatchNames: []string{s.Named}}
-	}
-	if len(s.Fields) > 0 {
-		config.FieldSelector = &types.FieldSelector{}
-		for _, field := range slices.Sorted(maps.Keys(s.Fields)) {
-			config.FieldSelector.MatchExpressions = append(config.FieldSelector.MatchExpressions,
-				types.FieldSelectorRequirement{Field: field, Operator: "Equals", Value: s.Fields[field]})
-		}
-	}
-	return config
 }

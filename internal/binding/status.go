@@ -1,23 +1,25 @@
-package hook
+package binding
 
 import (
 	"context"
 
 	objectpatch "github.com/deckhouse/module-sdk/pkg/object-patch"
-	"k8s.io/apimachinery/pkg/api/equality"
+	corev1 "k8s.io/api/core/v1"
 
-	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/report/status"
 )
 
-// SetStatus has the patch collector replace a cluster-scoped object's status, if
-// that has changed. Past MaxOperations it waits: the patches wake the hook for the rest.
-func SetStatus[Status any](ctx context.Context, in *Input, object record.Source, before, after Status) {
-	// The patch collector outlives a shutdown, which is no verdict on the object.
-	if ctx.Err() != nil || in.statuses >= MaxOperations || equality.Semantic.DeepEqual(before, after) {
-		return
+// CollectedStatus sends through the patch collector. Past MaxOperations it leaves the rest to the next run, which those patches start.
+func (in *Input) CollectedStatus() status.Sender {
+	sent := 0
+	return func(_ context.Context, to corev1.ObjectReference, patch []kube.Operation) error {
+		if sent++; sent > MaxOperations {
+			in.Log.Debug("skipped: the patch collector has enough for one run", "kind", to.Kind, "name", to.Name)
+			return nil
+		}
+		in.PatchCollector.PatchWithJSON(patch, to.APIVersion, to.Kind, to.Namespace, to.Name,
+			objectpatch.WithSubresource("status"), objectpatch.WithIgnoreMissingObject(true))
+		return nil
 	}
-	in.statuses++
-	in.PatchCollector.PatchWithJSON(kube.StatusPatch(object.UID, after), object.APIVersion, object.Kind, "", object.Name,
-		objectpatch.WithSubresource("status"), objectpatch.WithIgnoreMissingObject(true))
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/time/rate"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/version"
@@ -30,7 +31,7 @@ import (
 type API interface {
 	client.Client
 	// Each lists a kind one object at a time, so that others' large objects cannot fill the memory.
-	Each(ctx context.Context, kind schema.GroupVersionKind, visit Visitor, options ...client.ListOption) error
+	Each(ctx context.Context, kind schema.GroupVersionKind, each ObjectFunc, options ...client.ListOption) error
 	// Now is the server's time, to the second.
 	Now(ctx context.Context) (time.Time, error)
 	// Version is the server's, such as v1.34.3+k3s1.
@@ -52,6 +53,7 @@ type API interface {
 type server struct {
 	client.Client
 	config    *rest.Config
+	mapper    meta.RESTMapper
 	limiter   *limiter
 	named     *http.Client
 	nameless  *http.Client
@@ -60,11 +62,16 @@ type server struct {
 }
 
 // Connector is Connect, or a test's stand-in for it.
-type Connector func(*rest.Config) (API, error)
+type Connector func(*rest.Config, ...Kind) (API, error)
 
-// Connect returns an API for config. It makes no request.
-func Connect(config *rest.Config) (API, error) {
+// Connect returns an API for config, which knows these kinds beside Kubernetes' own. It makes no request.
+func Connect(config *rest.Config, kinds ...Kind) (API, error) {
 	s := &server{config: rest.CopyConfig(config), ca: config.CAData}
+	if len(kinds) > 0 {
+		s.mapper = newMapper(kinds)
+	} else {
+		s.mapper = builtIn()
+	}
 	// One limit for all kinds. The client obeys a 429 whatever this says.
 	s.limiter = &limiter{rate.NewLimiter(rate.Inf, 0)}
 	s.config.RateLimiter = s.limiter
@@ -97,7 +104,7 @@ func Connect(config *rest.Config) (API, error) {
 }
 
 func (s *server) clientOver(httpClient *http.Client) (client.Client, error) {
-	return client.New(s.config, client.Options{HTTPClient: httpClient, Scheme: Scheme, Mapper: Mapper})
+	return client.New(s.config, client.Options{HTTPClient: httpClient, Scheme: Scheme, Mapper: s.mapper})
 }
 
 func (s *server) Anonymous() client.Reader { return s.anonymous }

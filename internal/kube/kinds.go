@@ -1,6 +1,9 @@
 package kube
 
 import (
+	"strings"
+	"sync"
+
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -29,50 +32,37 @@ var (
 // RBAC is one of RBAC's kinds.
 func RBAC(kind string) schema.GroupVersionKind { return rbacv1.SchemeGroupVersion.WithKind(kind) }
 
-// Foreign is another project's kind, whose CRD may come and go.
-type Foreign struct {
+// Kind is a kind that a CRD defines, and that so may come and go.
+type Kind struct {
 	schema.GroupKind
 	CRD string
 	// Versions are those that Latchkey can read, best first.
-	Versions []string
+	Versions   []string
+	Namespaced bool
+	// Short, if set, is another name by which the plugin takes it.
+	Short string
 }
 
-// NodeGroup is Deckhouse's kind.
-var NodeGroup = Foreign{
-	GroupKind: schema.GroupKind{Group: "deckhouse.io", Kind: "NodeGroup"},
-	CRD:       "nodegroups.deckhouse.io", Versions: []string{"v1"},
+// Own reports whether it is one of Latchkey's.
+func (k Kind) Own() bool { return k.Group == v1alpha1.GroupVersion.Group }
+
+// Plural is the name of the kind's resource.
+func (k Kind) Plural() string {
+	plural, _, _ := strings.Cut(k.CRD, ".")
+	return plural
 }
 
-// WorkloadGroup is Istio's kind.
-var WorkloadGroup = Foreign{
-	GroupKind: schema.GroupKind{Group: "networking.istio.io", Kind: "WorkloadGroup"},
-	CRD:       "workloadgroups.networking.istio.io", Versions: []string{"v1", "v1beta1", "v1alpha3"},
-}
-
-// ClusterRegistration is Fleet's kind.
-var ClusterRegistration = Foreign{
-	GroupKind: schema.GroupKind{Group: "fleet.cattle.io", Kind: "ClusterRegistration"},
-	CRD:       "clusterregistrations.fleet.cattle.io", Versions: []string{"v1alpha1"},
-}
-
-// FleetCluster is the kind that Fleet makes for each cluster that has registered.
-var FleetCluster = Foreign{
-	GroupKind: schema.GroupKind{Group: "fleet.cattle.io", Kind: "Cluster"},
-	CRD:       "clusters.fleet.cattle.io", Versions: []string{"v1alpha1"},
-}
+// Best is the kind in its best version.
+func (k Kind) Best() schema.GroupVersionKind { return k.WithVersion(k.Versions[0]) }
 
 // ModuleConfig is the kind in which Deckhouse keeps a module's settings.
-var ModuleConfig = Foreign{
+var ModuleConfig = Kind{
 	GroupKind: schema.GroupKind{Group: "deckhouse.io", Kind: "ModuleConfig"},
 	CRD:       "moduleconfigs.deckhouse.io", Versions: []string{"v1alpha1"},
 }
 
 // Scheme has the Go types that Latchkey reads and writes.
 var Scheme = NewScheme()
-
-// Mapper finds a kind's resource without discovery, which would cost requests
-// on every start of an executable hook, and more for every remote cluster.
-var Mapper = newMapper()
 
 // NewScheme returns a copy of Scheme, for a client that adds to it.
 func NewScheme() *runtime.Scheme {
@@ -83,26 +73,27 @@ func NewScheme() *runtime.Scheme {
 	return scheme
 }
 
-func newMapper() meta.RESTMapper {
+// builtIn is for the connections that are given no kind.
+var builtIn = sync.OnceValue(func() meta.RESTMapper { return newMapper(nil) })
+
+// newMapper finds a kind's resource without discovery, which would cost requests on every start of an
+// executable hook, and more for every remote cluster. It knows Kubernetes' own kinds, and these.
+func newMapper(kinds []Kind) meta.RESTMapper {
 	clusterScoped := sets.New(
-		"Namespace", "Node", "ClusterRole", "ClusterRoleBinding", "CertificateSigningRequest",
-		"TokenReview", "SelfSubjectReview", "CustomResourceDefinition",
-		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "NodeGroup", "ModuleConfig", "ClusterAccess", "Registration",
+		"Namespace", "Node", "ClusterRole", "ClusterRoleBinding", "CertificateSigningRequest", "TokenReview", "SelfSubjectReview",
+		"CustomResourceDefinition", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
 	)
 	mapper := meta.NewDefaultRESTMapper(nil)
-	add := func(kind schema.GroupVersionKind) {
-		if clusterScoped.Has(kind.Kind) {
-			mapper.Add(kind, meta.RESTScopeRoot)
-		} else {
-			mapper.Add(kind, meta.RESTScopeNamespace)
+	scopes := map[bool]meta.RESTScope{true: meta.RESTScopeNamespace, false: meta.RESTScopeRoot}
+	for kind := range Scheme.AllKnownTypes() {
+		if kind.Group != v1alpha1.GroupVersion.Group {
+			mapper.Add(kind, scopes[!clusterScoped.Has(kind.Kind)])
 		}
 	}
-	for kind := range Scheme.AllKnownTypes() {
-		add(kind)
-	}
-	for _, foreign := range []Foreign{NodeGroup, WorkloadGroup, ClusterRegistration, FleetCluster, ModuleConfig} {
-		for _, version := range foreign.Versions {
-			add(foreign.WithVersion(version))
+	for _, kind := range append([]Kind{ModuleConfig}, kinds...) {
+		for _, version := range kind.Versions {
+			resource := kind.WithVersion(version).GroupVersion().WithResource
+			mapper.AddSpecific(kind.WithVersion(version), resource(kind.Plural()), resource(strings.ToLower(kind.Kind)), scopes[kind.Namespaced])
 		}
 	}
 	return mapper

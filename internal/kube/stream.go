@@ -17,8 +17,8 @@ import (
 	strictjson "sigs.k8s.io/json"
 )
 
-// Visitor is given each object of a list, and keeps what it needs of it.
-type Visitor func(*unstructured.Unstructured) error
+// ObjectFunc is given each object of a list, and keeps what it needs of it.
+type ObjectFunc func(*unstructured.Unstructured) error
 
 // MetadataOnly has Each leave out the objects' content.
 type MetadataOnly struct{}
@@ -27,8 +27,8 @@ type MetadataOnly struct{}
 func (MetadataOnly) ApplyToList(*client.ListOptions) {}
 
 // Path is where the API server lists a kind. An empty namespace is all of them.
-func Path(kind schema.GroupVersionKind, namespace string) (string, error) {
-	mapping, err := Mapper.RESTMapping(kind.GroupKind(), kind.Version)
+func Path(mapper meta.RESTMapper, kind schema.GroupVersionKind, namespace string) (string, error) {
+	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	if err != nil {
 		return "", err
 	}
@@ -42,9 +42,9 @@ func Path(kind schema.GroupVersionKind, namespace string) (string, error) {
 	return path.Join(root, mapping.Resource.Resource), nil
 }
 
-func (s *server) Each(ctx context.Context, kind schema.GroupVersionKind, visit Visitor, options ...client.ListOption) error {
+func (s *server) Each(ctx context.Context, kind schema.GroupVersionKind, each ObjectFunc, options ...client.ListOption) error {
 	selection := new(client.ListOptions).ApplyOptions(options)
-	location, err := Path(kind, selection.Namespace)
+	location, err := Path(s.mapper, kind, selection.Namespace)
 	if err != nil {
 		return err
 	}
@@ -61,12 +61,12 @@ func (s *server) Each(ctx context.Context, kind schema.GroupVersionKind, visit V
 		return err
 	}
 	defer body.Close()
-	_, err = DecodeList(body, kind, visit)
+	_, err = DecodeList(body, kind, each)
 	return err
 }
 
 // DecodeList reads a list in JSON with only one of its objects in memory at a time.
-func DecodeList(body io.Reader, kind schema.GroupVersionKind, visit Visitor) (list metav1.ListMeta, err error) {
+func DecodeList(body io.Reader, kind schema.GroupVersionKind, each ObjectFunc) (list metav1.ListMeta, err error) {
 	decoder := strictjson.NewDecoderCaseSensitivePreserveInts(body)
 	if _, err := decoder.Token(); err != nil {
 		return list, fmt.Errorf("read a list of %s: %w", kind.Kind, err)
@@ -74,7 +74,7 @@ func DecodeList(body io.Reader, kind schema.GroupVersionKind, visit Visitor) (li
 	for err == nil && decoder.More() {
 		switch key, _ := decoder.Token(); key {
 		case "items":
-			err = decodeItems(decoder, kind, visit)
+			err = decodeItems(decoder, kind, each)
 		case "metadata":
 			err = decoder.Decode(&list)
 		default:
@@ -91,7 +91,7 @@ func DecodeList(body io.Reader, kind schema.GroupVersionKind, visit Visitor) (li
 	return list, nil
 }
 
-func decodeItems(decoder strictjson.Decoder, kind schema.GroupVersionKind, visit Visitor) error {
+func decodeItems(decoder strictjson.Decoder, kind schema.GroupVersionKind, each ObjectFunc) error {
 	// An empty list may have null for its items.
 	if opening, err := decoder.Token(); err != nil || opening == nil {
 		return err
@@ -102,7 +102,7 @@ func decodeItems(decoder strictjson.Decoder, kind schema.GroupVersionKind, visit
 			return err
 		}
 		item.SetGroupVersionKind(kind)
-		if err := visit(item); err != nil {
+		if err := each(item); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/engine/admission"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
 )
@@ -27,10 +26,11 @@ func (s *session) admit() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if source.APIVersion != v1alpha1.GroupVersion.String() {
-				return errors.New("only a ClusterAccess or a ClusterInvitation needs admitting")
+			guard := source.Capability.Guard
+			if guard == nil || guard.BuiltIn {
+				return s.needsNoAdmitting()
 			}
-			policy, err := admission.Guarded{Kind: source.Kind}.Read(ctx, s.API)
+			policy, err := guard.Read(ctx, s.API)
 			if err != nil || policy.UID == "" {
 				return errors.Join(errors.New("the admission policy, which would check your rights, cannot be read"), err)
 			}
@@ -53,24 +53,34 @@ func (s *session) admit() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			r := &request{Source: source, verb: verb{done: "admitted", issues: true}, before: items}
+			op := &operation{Source: source, verb: verb{done: "admitted", issues: true}, before: items}
 			if !o.dryRun {
 				s.progress("Waiting for Latchkey...")
 				ctx, cancel := context.WithTimeout(ctx, o.timeout)
 				defer cancel()
-				if err := s.awaitLatchkey(ctx, r, o.timeout); err != nil {
+				if err := s.awaitLatchkey(ctx, op, o.timeout); err != nil {
 					return err
 				}
-				if err := s.prove(ctx, r); err != nil {
+				if err := s.prove(ctx, op); err != nil {
 					return err
 				}
 			}
-			_, err = fmt.Fprintln(s.Out, inventory.Argument(source.Source), r.result(o.dryRun))
+			_, err = fmt.Fprintln(s.Out, inventory.Argument(source.Source), op.result(o.dryRun))
 			return err
 		}),
 	}
 	o.addWaitFlags(cmd)
 	return cmd
+}
+
+func (s *session) needsNoAdmitting() error {
+	var kinds []string
+	for _, guard := range s.Capabilities.Guards() {
+		if !guard.BuiltIn {
+			kinds = append(kinds, "a "+guard.Kind)
+		}
+	}
+	return fmt.Errorf("only %s needs admitting", inventory.OneOf(kinds))
 }
 
 func (d description) printRequest(t *table) {

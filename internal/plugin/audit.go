@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"cmp"
@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
+	"github.com/latchkey-dev/latchkey/internal/plugin/audit"
 )
 
 // manifest is a ClusterAccess as a user would write it.
@@ -34,12 +34,12 @@ func (s *session) audit() *cobra.Command {
 			if s.explicit {
 				namespace = s.Namespace
 			}
-			findings, err := s.Audit(ctx, namespace)
+			findings, err := audit.Find(ctx, s.API, namespace)
 			if err != nil {
 				return err
 			}
 			var suggestErr error
-			err = show(s.Out, s.narrow(output), append([]inventory.Finding{}, findings...), func(t *table) {
+			err = show(s.Out, s.ignoreWide(output), append([]audit.Finding{}, findings...), func(t *table) {
 				if len(findings) == 0 {
 					s.progress("No long-lived credentials found.")
 					return
@@ -59,7 +59,7 @@ func (s *session) audit() *cobra.Command {
 	return cmd
 }
 
-func suggest(t *table, finding inventory.Finding) error {
+func suggest(t *table, finding audit.Finding) error {
 	access := finding.Replacement
 	switch {
 	case finding.Type == corev1.SecretTypeBootstrapToken:

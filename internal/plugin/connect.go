@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"cmp"
@@ -29,7 +29,6 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/kube/kubeconfig"
 	"github.com/latchkey-dev/latchkey/internal/kube/naming"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
-	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
 	"github.com/latchkey-dev/latchkey/internal/plugin/tempadmin"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 	"github.com/latchkey-dev/latchkey/internal/settings/duration"
@@ -115,7 +114,7 @@ func (c connection) setUp(ctx context.Context, argument string) (err error) {
 // access is the object as it is to be.
 func (c connection) access(ctx context.Context, argument string) (*v1alpha1.ClusterAccess, error) {
 	kindName, name := path.Split(argument)
-	if kind, _ := inventory.KindNamed(strings.TrimSuffix(kindName, "/")); kindName != "" && kind.Kind != access.Guarded.Kind {
+	if kind, _ := c.KindNamed(strings.TrimSuffix(kindName, "/")); kindName != "" && kind.Kind != access.Kind.Kind {
 		return nil, errors.New("only a ClusterAccess can be connected")
 	}
 	object, err := kube.Find[v1alpha1.ClusterAccess](ctx, c.API, "", name)

@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"context"
@@ -46,7 +46,7 @@ func (s *session) logIn(ctx context.Context, contextName, server string) (l logi
 		return l, err
 	}
 	published := &corev1.ConfigMap{}
-	if err := l.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "kube-root-ca.crt"}, published); err != nil {
+	if err := l.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: cluster.RootCAName}, published); err != nil {
 		return l, fmt.Errorf("cannot use context %q as an admin: %w", contextName, err)
 	}
 

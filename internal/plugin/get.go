@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"cmp"
@@ -16,11 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/capability/access"
-	"github.com/latchkey-dev/latchkey/internal/capability/access/remote"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
-	"github.com/latchkey-dev/latchkey/internal/issuer/satoken"
 	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
 )
 
@@ -79,7 +75,7 @@ func (s *session) credentials(ctx context.Context, args []string, secretName str
 	if err != nil {
 		return nil, err
 	}
-	ids := source.Credentials(s.Home)
+	ids := source.Credentials
 	if s.explicit && source.Namespace == "" {
 		if here := slices.DeleteFunc(slices.Clone(ids), func(id record.ID) bool { return id.Secret.Namespace != s.Namespace }); len(here) > 0 {
 			return here, nil
@@ -92,16 +88,17 @@ func (s *session) credentials(ctx context.Context, args []string, secretName str
 // usable returns a published Secret's data, unless its token is known to be dead.
 func (s *session) usable(ctx context.Context, id record.ID) (map[string][]byte, error) {
 	item := inventory.Item{ID: id, Published: &corev1.Secret{}}
-	if err := s.API.Get(ctx, client.ObjectKey(id.Secret), item.Published); apierrors.IsForbidden(err) && id.Source.Kind == access.Guarded.Kind {
+	d, _ := s.Capabilities.Named(id.Capability)
+	if err := s.API.Get(ctx, client.ObjectKey(id.Secret), item.Published); apierrors.IsForbidden(err) && d.Outputs != nil {
 		return nil, fmt.Errorf("%w: name a Secret that you may read with --secret NAMESPACE/NAME", err)
 	} else if client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
-	if !id.Source.Marked(item.Published) || item.Token().Reveal() == "" {
+	if !id.Source.Owns(item.Published) || item.Token().Reveal() == "" {
 		return nil, fmt.Errorf("no token is published in Secret %s: %s", id.Secret, seeWhy(id.Source))
 	}
-	if claims, _ := satoken.ReadClaims(item.Token()); remote.Issued(claims) {
-		id.Capability = v1alpha1.CapabilityRemote
+	if traced, found := s.Traced(item.Token()); found {
+		id.Capability = traced.Name
 	}
 	if works, untried := s.Works(ctx, id.Capability, item.Token()); !works && untried == nil {
 		return nil, fmt.Errorf("the token in Secret %s is dead: %s", id.Secret, seeWhy(id.Source))

@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"context"
@@ -9,10 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/node"
 	"github.com/latchkey-dev/latchkey/internal/capability/node/join"
-	"github.com/latchkey-dev/latchkey/internal/engine/record"
-	"github.com/latchkey-dev/latchkey/internal/issuer/bootstrap"
-	"github.com/latchkey-dev/latchkey/internal/kube"
 )
 
 func (s *session) join() *cobra.Command {
@@ -24,15 +22,15 @@ func (s *session) join() *cobra.Command {
 		RunE: s.run(func(ctx context.Context, args []string) error {
 			s.ignoreNamespace("a NodeGroup belongs to no namespace")
 			// The group itself is not read, so that the right to its Secret is enough.
-			group := record.Source{Kind: kube.NodeGroup.Kind, Name: path.Base(args[0])}
-			data, err := s.usable(ctx, bootstrap.Credential(group, s.Home))
+			id := node.Credential(path.Base(args[0]), s.Home)
+			data, err := s.usable(ctx, id)
 			switch {
 			case err != nil:
 				return err
 			case form == "kubeadm" && data[join.KeyKubeadm] == nil:
 				return errors.New("kubeadm cannot join a node to this cluster: use --format script or cloud-init")
 			case data[join.KeyScript] == nil:
-				return fmt.Errorf("the group has no join script: %s", seeWhy(group))
+				return fmt.Errorf("the group has no join script: %s", seeWhy(id.Source))
 			}
 			switch form {
 			case "script":

@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/capability"
 	"github.com/latchkey-dev/latchkey/internal/kube/annotation"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
@@ -27,8 +28,8 @@ func (s *session) outlastLoginCache() {
 	time.Sleep(loginCache)
 }
 
-// request is what was asked of one source, and how that went.
-type request struct {
+// operation is what was asked of one source, and how that went.
+type operation struct {
 	inventory.Source
 	verb verb
 	// value is what the annotation was set to.
@@ -39,17 +40,17 @@ type request struct {
 
 // carryOut asks all sources first, and then waits until it has seen each result.
 func (s *session) carryOut(ctx context.Context, v verb, sources []inventory.Source, o selection) error {
-	requests := make([]*request, len(sources))
+	operations := make([]*operation, len(sources))
 	for i, source := range sources {
-		requests[i] = &request{Source: source, verb: v}
+		operations[i] = &operation{Source: source, verb: v}
 	}
-	each := func(step func(context.Context, *request) error) { forEach(ctx, requests, o.timeout, step) }
-	succeeding := func() bool { return slices.ContainsFunc(requests, func(r *request) bool { return r.err == nil }) }
+	each := func(step func(context.Context, *operation) error) { forEach(ctx, operations, o.timeout, step) }
+	succeeding := func() bool { return slices.ContainsFunc(operations, func(op *operation) bool { return op.err == nil }) }
 
-	each(func(ctx context.Context, r *request) error { return s.ask(ctx, r, o.dryRun) })
+	each(func(ctx context.Context, op *operation) error { return s.ask(ctx, op, o.dryRun) })
 	if !o.dryRun && succeeding() {
 		s.progress("Waiting for Latchkey...")
-		each(func(ctx context.Context, r *request) error { return s.awaitLatchkey(ctx, r, o.timeout) })
+		each(func(ctx context.Context, op *operation) error { return s.awaitLatchkey(ctx, op, o.timeout) })
 		if v.kills && succeeding() {
 			// Each earlier token has its own place in the cache, and only the last can be tried from here.
 			s.outlastLoginCache()
@@ -58,11 +59,11 @@ func (s *session) carryOut(ctx context.Context, v verb, sources []inventory.Sour
 	}
 
 	var errs []error
-	for _, r := range requests {
-		if r.err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", inventory.Argument(r.Source.Source), r.err))
+	for _, op := range operations {
+		if op.err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", inventory.Argument(op.Source.Source), op.err))
 		} else {
-			fmt.Fprintln(s.Out, inventory.Argument(r.Source.Source), r.result(o.dryRun))
+			fmt.Fprintln(s.Out, inventory.Argument(op.Source.Source), op.result(o.dryRun))
 		}
 	}
 	if v.kills && !o.dryRun && succeeding() {
@@ -71,21 +72,21 @@ func (s *session) carryOut(ctx context.Context, v verb, sources []inventory.Sour
 	return errors.Join(errs...)
 }
 
-// forEach takes a step for each request that has not failed. It gives up once
+// forEach takes a step for each operation that has not failed. It gives up once
 // none has succeeded for the timeout, so that any number of sources can finish.
-func forEach(ctx context.Context, requests []*request, timeout time.Duration, step func(context.Context, *request) error) {
+func forEach(ctx context.Context, operations []*operation, timeout time.Duration, step func(context.Context, *operation) error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stalled := time.AfterFunc(timeout, cancel)
 	defer stalled.Stop()
 	var group errgroup.Group
 	group.SetLimit(16)
-	for _, r := range requests {
-		if r.err != nil {
+	for _, op := range operations {
+		if op.err != nil {
 			continue
 		}
 		group.Go(func() error {
-			if r.err = step(ctx, r); r.err == nil {
+			if op.err = step(ctx, op); op.err == nil {
 				stalled.Reset(timeout)
 			}
 			return nil
@@ -94,28 +95,30 @@ func forEach(ctx context.Context, requests []*request, timeout time.Duration, st
 	_ = group.Wait()
 }
 
-func (s *session) ask(ctx context.Context, r *request, dryRun bool) error {
-	suspended, _ := annotation.Flag(r.Object.GetAnnotations(), v1alpha1.AnnotationSuspend, false)
+func (s *session) ask(ctx context.Context, op *operation, dryRun bool) error {
+	suspended, _ := annotation.Flag(op.Object.GetAnnotations(), v1alpha1.AnnotationSuspend, false)
 	switch {
-	case suspended && r.verb.name == rotate.name:
+	case suspended && op.verb.name == rotate.name:
 		return errors.New("it is suspended: resume it, which issues a new token")
-	case suspended && r.verb.name == revoke.name:
-		r.verb.issues = false
+	case suspended && op.verb.name == revoke.name:
+		op.verb.issues = false
 	}
 	var unseen error
-	r.before, unseen = s.Inspect(ctx, r.Source)
-	for _, item := range r.before {
+	op.before, unseen = s.Inspect(ctx, op.Source)
+	for _, item := range op.before {
 		unseen = cmp.Or(unseen, item.Unread)
-		if end := r.Access().Spec.ExpiresAt; !r.verb.kills && end != nil && !item.Now.Before(end.Time) {
-			return fmt.Errorf("it ended at %s, and gets no token: to extend it, move spec.expiresAt", stamp(end.Time))
+		if ended := op.Capability.Plugin.Ended; ended != nil && !op.verb.kills {
+			if err := ended(op.Object, item.Now); err != nil {
+				return err
+			}
 		}
 	}
 	// A leak is worth stopping even for someone who cannot see it stop.
-	if unseen != nil && (!r.verb.kills || dryRun) {
+	if unseen != nil && (!op.verb.kills || dryRun) {
 		return unseen
 	}
-	r.value = r.verb.value()
-	if err := s.annotate(ctx, r.Source, r.verb.annotation, r.value, dryRun); err != nil {
+	op.value = op.verb.value()
+	if err := s.annotate(ctx, op.Source, op.verb.annotation, op.value, dryRun); err != nil {
 		return err
 	}
 	if unseen != nil {
@@ -131,11 +134,11 @@ func poll(ctx context.Context, condition wait.ConditionWithContextFunc) error {
 // unexplained are the states that give no other reason for a wait than that Latchkey has not acted.
 var unexplained = []reason.Reason{inventory.Ready, inventory.Overdue, reason.Expired, reason.Pending, reason.Suspended}
 
-func (s *session) awaitLatchkey(ctx context.Context, r *request, timeout time.Duration) error {
-	kind, _ := inventory.KindNamed(r.Kind)
-	var renewerLives bool
+func (s *session) awaitLatchkey(ctx context.Context, op *operation, timeout time.Duration) error {
+	kind, _ := s.KindNamed(op.Kind)
+	var unfinished bool
 	err := poll(ctx, func(ctx context.Context) (bool, error) {
-		source, err := kind.Get(ctx, s.API, r.Namespace, r.Name)
+		source, err := s.Get(ctx, kind, op.Namespace, op.Name)
 		if err != nil {
 			return false, err
 		}
@@ -143,53 +146,46 @@ func (s *session) awaitLatchkey(ctx context.Context, r *request, timeout time.Du
 		if err != nil {
 			return false, err
 		}
-		if r.after = after; len(after) != len(r.before) {
+		if op.after = after; len(after) != len(op.before) {
 			return false, errors.New("its outputs were changed meanwhile")
 		}
 		for i := range after {
-			if !r.acted(r.before[i], after[i]) {
+			if !op.acted(op.before[i], after[i]) {
 				return false, nil
 			}
 		}
-		renewerLives = r.verb.name == revoke.name && !r.handledInTarget(source)
-		return !renewerLives, nil
+		done := op.Capability.Plugin.RevocationDone
+		unfinished = op.verb.name == revoke.name && done != nil && !done(source.Object, op.value)
+		return !unfinished, nil
 	})
 	if err == nil || ctx.Err() == nil {
 		return err
 	}
-	for _, item := range r.after {
+	for _, item := range op.after {
 		if !slices.Contains(unexplained, item.State) {
 			return fmt.Errorf("%s: %s", item.State, item.Message)
 		}
 	}
-	if renewerLives {
+	if unfinished {
 		return errors.New("the earlier tokens, or Latchkey's own, may still work in the target: see its conditions. The request stands")
 	}
 	return fmt.Errorf("waited %s for Latchkey, which did not act: check that it is running. The request stands", duration.Format(timeout))
 }
 
-// handledInTarget reports whether a revocation has also reached what no output shows, such as the renewer.
-func (r *request) handledInTarget(source inventory.Source) bool {
-	target := source.Access().Status.Target
-	// Someone else may have revoked since.
-	latest := cmp.Or(source.Object.GetAnnotations()[v1alpha1.AnnotationRevoke], r.value)
-	return target == nil || target.LastHandledRevoke == latest || target.LastHandledRevoke == r.value
-}
-
 // acted reports whether Latchkey has done its part for one credential.
-func (r *request) acted(before, after inventory.Item) bool {
+func (op *operation) acted(before, after inventory.Item) bool {
 	reissued := after.Token().Reveal() != before.Token().Reveal() && after.Token().Reveal() != "" && !after.IsZero()
 	// Without the record, a stopped state is Latchkey's word that the tokens are dead.
 	stopped := after.IsZero() && after.State.Stopped()
-	replaced := after.Anchor.UID != before.Anchor.UID
+	replaced := after.Record.UID != before.Record.UID
 	switch {
-	case r.verb.name == revoke.name && r.verb.issues:
+	case op.verb.name == revoke.name && op.verb.issues:
 		// A source that is refused gets no new token, and its old ones are dead all the same.
-		refused := after.Anchor.UID != "" && !after.Anchor.State.Live && after.Anchor.Problem != nil && after.State != reason.Pending
+		refused := after.Record.UID != "" && !after.Record.State.Live && after.Record.Problem != nil && after.State != reason.Pending
 		return stopped || refused || (reissued && (replaced || after.IssuedBecause == reason.RevokeRequested))
-	case r.verb.kills:
+	case op.verb.kills:
 		return stopped
-	case r.verb.name == rotate.name:
+	case op.verb.name == rotate.name:
 		return reissued
 	default:
 		return reissued || (!before.IsZero() && after.State == inventory.Ready)
@@ -197,7 +193,7 @@ func (r *request) acted(before, after inventory.Item) bool {
 }
 
 // prove tries the old and the new tokens.
-func (s *session) prove(ctx context.Context, r *request) error {
+func (s *session) prove(ctx context.Context, op *operation) error {
 	expect := func(item inventory.Item, token secret.Value, want bool, failure string) error {
 		err := poll(ctx, func(ctx context.Context) (bool, error) {
 			works, err := s.Works(ctx, item.Capability, token)
@@ -212,15 +208,15 @@ func (s *session) prove(ctx context.Context, r *request) error {
 			return fmt.Errorf("Latchkey has acted, but that cannot be confirmed: %w", err) //nolint:staticcheck // It is a name.
 		}
 	}
-	for i, after := range r.after {
-		if old := r.before[i].Token(); r.verb.kills && old.Reveal() != "" {
+	for i, after := range op.after {
+		if old := op.before[i].Token(); op.verb.kills && old.Reveal() != "" {
 			if err := expect(after, old, false, "was revoked, but still works"); err != nil {
 				return err
 			}
 		}
-		if r.verb.issues && !after.IsZero() {
-			// Latchkey has tried a workload token before it published it, and a tenant cannot.
-			if err := expect(after, after.Token(), true, "is new, but does not work"); err != nil && !errors.Is(err, inventory.ErrNoReview) {
+		if op.verb.issues && !after.IsZero() {
+			// Latchkey has reviewed a token for another audience before it published it, and a tenant cannot.
+			if err := expect(after, after.Token(), true, "is new, but does not work"); err != nil && !errors.Is(err, capability.ErrNoReview) {
 				return err
 			}
 		}
@@ -228,17 +224,17 @@ func (s *session) prove(ctx context.Context, r *request) error {
 	return nil
 }
 
-func (r *request) result(dryRun bool) string {
+func (op *operation) result(dryRun bool) string {
 	switch {
 	case dryRun:
-		return r.verb.done + " (dry run)"
-	case !r.verb.kills:
-		return r.verb.done + ": it has a working token"
+		return op.verb.done + " (dry run)"
+	case !op.verb.kills:
+		return op.verb.done + ": it has a working token"
 	}
-	for _, item := range r.after {
+	for _, item := range op.after {
 		if item.IsZero() {
-			return fmt.Sprintf("%s: the old tokens are rejected, and it has no new one (%s)", r.verb.done, item.State)
+			return fmt.Sprintf("%s: the old tokens are rejected, and it has no new one (%s)", op.verb.done, item.State)
 		}
 	}
-	return r.verb.done + ": the old tokens are rejected, and it has a working new one"
+	return op.verb.done + ": the old tokens are rejected, and it has a working new one"
 }

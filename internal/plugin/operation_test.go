@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"context"
@@ -11,21 +11,21 @@ import (
 
 func TestTheTimeoutCountsFromTheLastSuccess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		requests := make([]*request, 1000)
-		for i := range requests {
-			requests[i] = &request{}
+		operations := make([]*operation, 1000)
+		for i := range operations {
+			operations[i] = &operation{}
 		}
-		stuck := requests[0]
-		forEach(t.Context(), requests, 2*time.Second, func(ctx context.Context, r *request) error {
-			if r == stuck {
+		stuck := operations[0]
+		forEach(t.Context(), operations, 2*time.Second, func(ctx context.Context, op *operation) error {
+			if op == stuck {
 				<-ctx.Done()
 			}
 			time.Sleep(time.Second)
 			return ctx.Err()
 		})
 		require.Error(t, stuck.err)
-		for _, r := range requests[1:] {
-			require.NoError(t, r.err)
+		for _, op := range operations[1:] {
+			require.NoError(t, op.err)
 		}
 	})
 }

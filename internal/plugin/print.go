@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"encoding/json"
@@ -39,8 +39,8 @@ func (f *format) addTo(cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// narrow is the format of a command that has nothing more to show when asked for wide.
-func (s *session) narrow(f format) format {
+// ignoreWide is the format of a command that has nothing more to show when asked for wide.
+func (s *session) ignoreWide(f format) format {
 	if f == "wide" {
 		s.ignoring("--output=wide", "this command always shows all that it knows")
 	}

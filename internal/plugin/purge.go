@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
+	"github.com/latchkey-dev/latchkey/internal/plugin/purge"
 )
 
 var errRunning = errors.New("the module is still running, and issues again what is removed: stop Latchkey first")
@@ -36,7 +37,7 @@ func (s *session) purge() *cobra.Command {
 				return err
 			}
 			// Only a record leads to a Secret that may be removed.
-			items = slices.DeleteFunc(items, func(item inventory.Item) bool { return item.Anchor.UID == "" })
+			items = slices.DeleteFunc(items, func(item inventory.Item) bool { return item.Record.UID == "" })
 			if err := s.printItems(items, ""); err != nil || dryRun {
 				return err
 			}
@@ -55,7 +56,7 @@ func (s *session) purge() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := s.DenyPending(ctx); err != nil {
+			if err := purge.Finish(ctx, s.Reader); err != nil {
 				return err
 			}
 			s.progress("Certificates that were obtained with the tokens remain valid.")
@@ -98,8 +99,8 @@ func (s *purger) removeForGood(ctx context.Context) error {
 		return err
 	}
 	s.outlastLoginCache()
-	left, err := s.Left(ctx)
-	if left > 0 {
+	left, err := purge.Find(ctx, s.Reader)
+	if left.Count() > 0 {
 		return errRunning
 	}
 	return err
@@ -108,7 +109,8 @@ func (s *purger) removeForGood(ctx context.Context) error {
 func (s *purger) removeAll(ctx context.Context) error {
 	var failure error
 	for before := math.MaxInt; ; {
-		left, err := s.Left(ctx)
+		remains, err := purge.Find(ctx, s.Reader)
+		left := remains.Count()
 		switch {
 		case err != nil || left == 0:
 			return err
@@ -118,7 +120,7 @@ func (s *purger) removeAll(ctx context.Context) error {
 			return errRunning
 		}
 		s.progress("Removing %d objects...", left)
-		abandoned, err := s.Purge(ctx, s.abandon)
+		abandoned, err := remains.Remove(ctx, s.abandon)
 		before, failure, s.abandoned = left, err, append(s.abandoned, abandoned...)
 	}
 }

@@ -1,18 +1,20 @@
-// Package cli is `kubectl latchkey`. Each command fetches through inventory,
+// Package plugin is `kubectl latchkey`. Each command fetches through inventory,
 // builds a view and prints it. Only cmd imports it.
-package cli
+package plugin
 
 import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/latchkey-dev/latchkey/internal/capability"
+	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
 	"github.com/latchkey-dev/latchkey/internal/report/version"
 )
 
 // Command is the plugin.
-func Command(streams genericiooptions.IOStreams) *cobra.Command {
-	s := &session{IOStreams: streams, flags: genericclioptions.NewConfigFlags(false)}
+func Command(capabilities capability.List, streams genericiooptions.IOStreams) *cobra.Command {
+	s := &session{IOStreams: streams, Reader: inventory.Reader{Capabilities: capabilities}, flags: genericclioptions.NewConfigFlags(false)}
 	root := &cobra.Command{
 		Use:          "kubectl-latchkey",
 		Annotations:  map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl latchkey"},

@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
 )
 
@@ -53,25 +54,25 @@ func (s *session) matching(ctx context.Context, o selection, args []string) (sou
 	if err != nil {
 		return nil, err
 	}
-	kinds, namespace := inventory.Kinds, s.Namespace
+	kinds, namespace := s.Capabilities.SourceKinds(), s.Namespace
 	if o.everywhere && s.explicit {
 		return nil, errors.New("give either --namespace or --all-namespaces")
 	} else if o.everywhere {
 		namespace = ""
 	}
 	if len(args) > 0 {
-		kind, err := inventory.KindNamed(strings.Join(args, " "))
+		kind, err := s.KindNamed(strings.Join(args, " "))
 		if err != nil {
 			return nil, fmt.Errorf("with -l or --all, give at most a kind: %w", err)
 		}
-		kinds = []inventory.Kind{kind}
+		kinds = []kube.Kind{kind}
 	}
 	for _, kind := range kinds {
 		// -n must not reach what belongs to no namespace.
 		if !kind.Namespaced && s.explicit && len(args) == 0 {
 			continue
 		}
-		listed, err := kind.List(ctx, s.API, namespace, selector)
+		listed, err := s.List(ctx, kind, namespace, selector)
 		if apierrors.IsForbidden(err) && len(args) == 0 {
 			return nil, fmt.Errorf("%w: name a kind that you may list", err)
 		} else if err != nil {

@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"bufio"
@@ -49,14 +49,14 @@ func (s *session) connect(ctx context.Context, args []string) error {
 		return err
 	}
 	s.host = config.Host
-	if s.API, err = kube.Connect(config); err != nil {
+	if s.API, err = kube.Connect(config, s.Capabilities.Kinds()...); err != nil {
 		return err
 	}
 	if s.Namespace, s.explicit, err = s.flags.ToRawKubeConfigLoader().Namespace(); err != nil || s.Home != "" {
 		return err
 	}
-	// Someone who may read only one join Secret finds the module by that.
-	s.Home, err = inventory.FindHome(ctx, s.API, "join-"+path.Base(path.Join(append([]string{"any"}, args...)...)))
+	// Someone who may read only one Secret finds the module by that.
+	s.Home, err = s.FindHome(ctx, path.Base(path.Join(append([]string{"any"}, args...)...)))
 	return err
 }
 
@@ -72,9 +72,9 @@ func (s *session) ignoreNamespace(why string) {
 }
 
 // name reads KIND/NAME, or KIND NAME.
-func (s *session) name(args ...string) (inventory.Kind, record.Source, error) {
+func (s *session) name(args ...string) (kube.Kind, record.Source, error) {
 	kindName, name, _ := strings.Cut(strings.Join(args, "/"), "/")
-	kind, err := inventory.KindNamed(kindName)
+	kind, err := s.KindNamed(kindName)
 	if err != nil || name == "" {
 		return kind, record.Source{}, errors.Join(errors.New("name a source as KIND/NAME, such as nodegroup/worker"), err)
 	}
@@ -91,8 +91,8 @@ func (s *session) source(ctx context.Context, args ...string) (inventory.Source,
 	if err != nil {
 		return inventory.Source{}, err
 	}
-	source, err := kind.Get(ctx, s.API, named.Namespace, named.Name)
-	if err == nil && len(source.Credentials(s.Home)) == 0 {
+	source, err := s.Get(ctx, kind, named.Namespace, named.Name)
+	if err == nil && len(source.Credentials) == 0 {
 		err = fmt.Errorf("%s does not ask Latchkey for a credential", inventory.Argument(source.Source))
 	}
 	return source, err
@@ -119,8 +119,8 @@ func (s *session) completeSources(cmd *cobra.Command, _ []string, _ string) (nam
 	if s.connect(cmd.Context(), nil) != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
-	for _, kind := range inventory.Kinds {
-		sources, _ := kind.List(cmd.Context(), s.API, s.Namespace, labels.Everything())
+	for _, kind := range s.Capabilities.SourceKinds() {
+		sources, _ := s.List(cmd.Context(), kind, s.Namespace, labels.Everything())
 		for _, source := range sources {
 			names = append(names, strings.ToLower(source.Kind)+"/"+source.Name)
 		}

@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"cmp"
@@ -86,7 +86,7 @@ func (s *session) checkSettings() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if _, err := schema.Clean(text, on); err != nil {
+			if _, err := schema.Clean(text, s.Capabilities.Rules(on)); err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			_, err = fmt.Fprintln(s.Out, "The settings are valid.")

@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"cmp"
@@ -8,11 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/kube/platform"
+	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 	"github.com/latchkey-dev/latchkey/internal/settings/schema"
@@ -47,7 +48,7 @@ func (s *session) setSettings() *cobra.Command {
 			if dryRun {
 				options, result = append(options, client.DryRunAll), "The settings would be stored (dry run)."
 			}
-			if err := s.Store(ctx, given, section, options...); err != nil {
+			if err := s.storeSettings(ctx, given, section, options...); err != nil {
 				return err
 			}
 			fmt.Fprintln(s.Out, result)
@@ -109,7 +110,7 @@ func (s *session) applyChanges(given inventory.Given, changes []schema.Mapping) 
 	}
 	schema.DropEmpty(section)
 	text, err := yaml.Marshal(section)
-	next := schema.Check(text, platform.Of(s.Home))
+	next := schema.Check(text, s.Rules())
 	if next.Mistake != nil {
 		return nil, next, next.Mistake
 	}
@@ -136,4 +137,21 @@ func (s *session) warnOfRevocations(ctx context.Context, inForce, next settings.
 		return nil
 	}
 	return s.confirm("All that holds a revoked token will be locked out. Go on?")
+}
+
+// storeSettings replaces the settings, unless they have changed since they were read.
+func (s *session) storeSettings(ctx context.Context, given inventory.Given, section schema.Mapping, options ...client.PatchOption) error {
+	changed := given.Object.DeepCopy()
+	text, err := yaml.Marshal(section)
+	if changed.GetKind() == kube.ConfigMap.Kind {
+		err = cmp.Or(err, unstructured.SetNestedField(changed.Object, string(text), "data", settings.Module))
+	} else {
+		// Deckhouse refuses settings without a version.
+		err = cmp.Or(err, unstructured.SetNestedMap(changed.Object, section, "spec", "settings"),
+			unstructured.SetNestedField(changed.Object, int64(1), "spec", "version"))
+	}
+	if err != nil {
+		return err
+	}
+	return s.API.Patch(ctx, changed, client.MergeFromWithOptions(given.Object, client.MergeFromWithOptimisticLock{}), options...)
 }

@@ -1,4 +1,4 @@
-package cli
+package plugin
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/transform"
 	"k8s.io/cli-runtime/pkg/printers"
 
+	"github.com/latchkey-dev/latchkey/internal/capability"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
 	"github.com/latchkey-dev/latchkey/internal/plugin/tokenscan"
@@ -23,7 +24,7 @@ const (
 )
 
 type verdict struct {
-	inventory.Origin
+	capability.Origin
 	// Untraced says why the source is not known, if that could not be looked up.
 	Untraced string `json:"untraced,omitempty"`
 	// Works is absent if that is not known, and Untried then says why.
@@ -54,7 +55,7 @@ func (s *session) whois() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			output = s.narrow(output)
+			output = s.ignoreWide(output)
 			var unknown error
 			for i, token := range tokens {
 				view := s.judge(ctx, token)

@@ -25,42 +25,13 @@ type Policy struct {
 // Field is a duration as the user wrote it, with the name of its place.
 type Field struct{ Name, Text string }
 
-// NodePolicy is the policy for bootstrap tokens. One of four ticks is the
-// shortest that is sure to be renewed in time.
-func (s Settings) NodePolicy() Policy {
-	p := s.policy("nodeTokens", s.NodeTokens.Tokens, 4*rotation.Tick, 0.75)
-	p.invalid = cmp.Or(p.invalid, s.NodeTokens.Unsupported)
-	return p
-}
-
 // MinBoundTTL is the least that TokenRequest grants.
 const MinBoundTTL = 10 * time.Minute
 
-// WorkloadPolicy is the policy for the tokens of WorkloadGroups.
-func (s Settings) WorkloadPolicy() Policy {
-	return s.policy("workloadTokens", s.WorkloadTokens.Tokens, MinBoundTTL, 0.5)
-}
-
-// AccessPolicy is the policy for the outputs of a ClusterAccess.
-func (s Settings) AccessPolicy() Policy {
-	return s.policy("clusterAccess", s.ClusterAccess, MinBoundTTL, 0.5)
-}
-
-// InvitationPolicy is the policy for the tokens of invitations, whose ttl the CRD always sets.
-// Any ttl will do, because the token is revoked at the deadline.
-func (s Settings) InvitationPolicy() Policy {
-	return s.policy("invitations", Tokens{Enabled: s.Invitations.Enabled, TTL: "24h"}, 0, 0.5)
-}
-
-// RenewerPolicy is the policy for Latchkey's own credential in a remote cluster.
-// It is never disabled, or Latchkey would lock itself out.
-func (s Settings) RenewerPolicy() Policy {
-	return s.policy("target", Tokens{Enabled: true, TTL: "7d"}, MinBoundTTL, 0.5)
-}
-
 // checkPolicies returns the first fault that would hold up one capability.
-func (s Settings) checkPolicies() error {
-	for _, policy := range []Policy{s.NodePolicy(), s.WorkloadPolicy(), s.AccessPolicy(), s.InvitationPolicy()} {
+func (s Settings) checkPolicies(policies []func(Settings) Policy) error {
+	for _, policyOf := range policies {
+		policy := policyOf(s)
 		if policy.invalid != nil {
 			return policy.invalid
 		}
@@ -79,8 +50,8 @@ func (p Policy) checkMaxTTL() *reason.Problem {
 	return nil
 }
 
-// policy takes the share of the ttl that is left at renewal by default.
-func (s Settings) policy(key string, tokens Tokens, least time.Duration, left float64) Policy {
+// Policy reads the section with this key. It takes the shortest ttl, and the share of a ttl that is left at renewal by default.
+func (s Settings) Policy(key string, tokens Tokens, least time.Duration, left float64) Policy {
 	p := Policy{key: key, invalid: s.Problem, least: least}
 	switch {
 	case s.Off:
@@ -100,6 +71,12 @@ func (s Settings) policy(key string, tokens Tokens, least time.Duration, left fl
 		p.base, err = override(usual, Field{}, Field{key + ".renewBefore", tokens.RenewBefore})
 	}
 	p.invalid = cmp.Or(p.invalid, reason.InvalidSettings.Wrap(err))
+	return p
+}
+
+// Unless is the policy with one more fault of its section, which may be nil.
+func (p Policy) Unless(invalid *reason.Problem) Policy {
+	p.invalid = cmp.Or(p.invalid, invalid)
 	return p
 }
 

@@ -75,7 +75,7 @@ type Invitations struct {
 	SystemNamespace             string `json:"systemNamespace"`
 }
 
-// Registrations are the settings for the registration broker.
+// Registrations are the settings for entrypoint Secrets and their Registrations.
 type Registrations struct {
 	Enabled    bool   `json:"enabled"`
 	DefaultURL string `json:"defaultURL"`
@@ -100,9 +100,16 @@ const (
 
 var bootstrapGroup = regexp.MustCompile(`^system:bootstrappers:[a-z0-9:-]{0,255}[a-z0-9]$`)
 
+// Rules are what settings are checked against, beside their own form.
+type Rules struct {
+	platform.Platform
+	// Policies has each capability's reading of its own section.
+	Policies []func(Settings) Policy
+}
+
 // Parse reads the settings from JSON values. It checks again what the schema
 // does, because after a restart addon-operator passes on what it had refused.
-func Parse(values []byte, on platform.Platform) Settings {
+func Parse(values []byte, rules Rules) Settings {
 	var section struct {
 		Settings
 		Internal json.RawMessage `json:"internal"`
@@ -116,11 +123,11 @@ func Parse(values []byte, on platform.Platform) Settings {
 		return Invalid(err)
 	}
 	s := section.Settings
-	if on.ApproverStalls && s.NodeTokens.Approval == Manual {
+	if rules.ApproverStalls && s.NodeTokens.Approval == Manual {
 		s.NodeTokens.Unsupported = reason.InvalidSettings.Because("nodeTokens.approval cannot be Manual here, because a request that " +
 			"waits for a person would stall the platform's own approver, which every kubelet depends on: use NewNodesOnly")
 	}
-	if err := s.checkPolicies(); err != nil {
+	if err := s.checkPolicies(rules.Policies); err != nil {
 		s.Mistake = Invalid(err).Mistake
 	}
 	return s

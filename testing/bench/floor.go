@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 )
@@ -32,7 +33,7 @@ func (b *bench) floors(what string, makeOne func(bare, int)) (floor cost) {
 	config := rest.AnonymousClientConfig(b.Config)
 	config.BearerToken, err = b.Kubectl(b.ctx, "", "create", "token", "vm", "-n", "thorough")
 	must(err)
-	asAccount, err := kube.Connect(config)
+	asAccount, err := kube.Connect(config, builtin.List.Kinds()...)
 	must(err)
 
 	timed := func(client bare) cost { return b.timed(func() { each(1000, func(i int) { makeOne(client, i) }) }) }

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/capability/node"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/nodemanager"
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
@@ -18,7 +19,7 @@ import (
 
 func (b *bench) nodeGroup(i int) {
 	group := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"nodeType": "Static"}}}
-	group.SetGroupVersionKind(kube.NodeGroup.WithVersion("v1"))
+	group.SetGroupVersionKind(node.Kind.WithVersion("v1"))
 	group.SetName(name(i))
 	must(b.Create(b.ctx, group))
 }

@@ -54,7 +54,7 @@ func paddedSecret(i int) client.Object {
 	return &corev1.Secret{
 		Type: record.Type, Data: map[string][]byte{"padding": []byte(strings.Repeat("x", 1000<<10))},
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: "padded", Name: name(i), Annotations: map[string]string{record.AnnotationState: annotationPadding[:record.MaxWorkloadState]},
+			Namespace: "padded", Name: name(i), Annotations: map[string]string{record.AnnotationState: annotationPadding[:record.MaxTenantState]},
 			Labels: map[string]string{v1alpha1.LabelRecord: "workload", v1alpha1.LabelCredential: "workload"},
 		},
 	}

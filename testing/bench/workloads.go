@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/capability/workload"
 )
 
 // workloadBurst makes groups in namespaces of a thousand.
@@ -33,7 +33,7 @@ func workloads(b *bench) {
 		b.await(func() bool { return !b.published[fmt.Sprint("a0/late", i, "-token")].IsZero() })
 	}))
 
-	b.workloadBurst("b", 2000, b.revokeMeanwhile(kube.WorkloadGroup.WithVersion("v1"), "a0", "a0/g0-token"))
+	b.workloadBurst("b", 2000, b.revokeMeanwhile(workload.Kind.WithVersion("v1"), "a0", "a0/g0-token"))
 }
 
 func scale(b *bench) {
@@ -64,7 +64,7 @@ func foreign(b *bench) {
 
 func (b *bench) workloadGroup(namespace, name string) {
 	group := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"template": map[string]any{"serviceAccount": "vm"}}}}
-	group.SetGroupVersionKind(kube.WorkloadGroup.WithVersion("v1"))
+	group.SetGroupVersionKind(workload.Kind.WithVersion("v1"))
 	group.SetNamespace(namespace)
 	group.SetName(name)
 	group.SetLabels(map[string]string{v1alpha1.LabelToken: "true"})

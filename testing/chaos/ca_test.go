@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 	"github.com/latchkey-dev/latchkey/testing/fleet"
@@ -63,7 +64,7 @@ func (r *run) allConnect() {
 }
 
 func (r *run) logIn(config *rest.Config) error {
-	api, err := kube.Connect(config)
+	api, err := kube.Connect(config, builtin.List.Kinds()...)
 	require.NoError(r.t, err)
 	defer api.Close()
 	return api.Login(r.ctx, secret.New(config.BearerToken))

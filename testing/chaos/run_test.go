@@ -57,7 +57,7 @@ func (w *world) newRun(seed int) *run {
   metadata: {name: NAME, namespace: apps, labels: {latchkey.dev/token: "true"}}, spec: {template: {serviceAccount: vm}}}`)
 	add("local", "apps", "NAME", access+"}}")
 	add("remote", "apps", "NAME", access+", target: {selfRenew: true, kubeconfigSecretRef: {namespace: apps, name: NAME-admin}}}}")
-	add("guest", "apps", "NAME", `{apiVersion: latchkey.dev/v1alpha1, kind: ClusterInvitation, metadata: {name: NAME, namespace: apps}}`)
+	add("invitation", "apps", "NAME", `{apiVersion: latchkey.dev/v1alpha1, kind: ClusterInvitation, metadata: {name: NAME, namespace: apps}}`)
 	add("vendor", "", "", `{apiVersion: v1, kind: Secret, stringData: {regCode: `+r.code()+`},
   metadata: {name: NAME, namespace: latchkey, labels: {latchkey.dev/registration-entrypoint: "true"}}}`)
 	return r

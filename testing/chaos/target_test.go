@@ -47,7 +47,7 @@ func (r *run) loseLedgers(sources ...string) {
 func lostLedgers(r *run) {
 	r.under(r.laterOperation(), func(ask func()) {
 		r.awaitQuiet(300 * time.Millisecond)
-		r.checker.doom(r.ctx, r.prefix+"local", r.prefix+"guest")
+		r.checker.doom(r.ctx, r.prefix+"local", r.prefix+"invitation")
 		r.kill()
 		r.loseLedgers(r.names()...)
 		ask()

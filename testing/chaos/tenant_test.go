@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/workload"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 )
@@ -74,7 +75,7 @@ func (r *run) awaitRenewal(s *source, why string) {
 
 func forgery(namespace, group string) *corev1.Secret {
 	forged := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}}
-	rec := record.Record{ID: record.Workload(record.Source{Kind: "WorkloadGroup", Namespace: namespace, Name: group})}
+	rec := record.Record{ID: workload.Credential(record.Source{Kind: "WorkloadGroup", Namespace: namespace, Name: group})}
 	rec.State.Live, rec.State.Revoking = true, "Forged"
 	if err := rec.Encode(forged); err != nil {
 		panic(err)

@@ -2,9 +2,6 @@ package controlplane
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -12,59 +9,13 @@ import (
 	"net"
 	"slices"
 	"syscall"
-	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/latchkey-dev/latchkey/testing/pki"
 )
-
-// Authority is a throwaway CA, or a certificate that one signed.
-type Authority struct {
-	Cert, Key   []byte
-	certificate *x509.Certificate
-	key         *ecdsa.PrivateKey
-}
-
-// NewAuthority makes a CA.
-func NewAuthority(name string) (Authority, error) {
-	return Authority{}.sign(&x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
-	})
-}
-
-// Sign makes a certificate for a user, which also serves loopback.
-func (a Authority) Sign(user string, groups ...string) (Authority, error) {
-	return a.sign(&x509.Certificate{
-		Subject:     pkix.Name{CommonName: user, Organization: groups},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		DNSNames:    []string{"kubernetes.default.svc"},
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
-	})
-}
-
-func (a Authority) sign(template *x509.Certificate) (signed Authority, err error) {
-	if signed.key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
-		return signed, err
-	}
-	if a.key == nil {
-		a.certificate, a.key = template, signed.key
-	}
-	template.NotBefore, template.NotAfter = time.Now().AddDate(0, 0, -1), time.Now().AddDate(1, 0, 0)
-	der, err := x509.CreateCertificate(rand.Reader, template, a.certificate, signed.key.Public(), a.key)
-	if err != nil {
-		return signed, err
-	}
-	if signed.certificate, err = x509.ParseCertificate(der); err != nil {
-		return signed, err
-	}
-	if signed.Cert, err = cert.EncodeCertificates(signed.certificate); err != nil {
-		return signed, err
-	}
-	signed.Key, err = keyutil.MarshalPrivateKeyToPEM(signed.key)
-	return signed, err
-}
 
 // ReplaceSigningKey makes every ServiceAccount token invalid from the API server's next start.
 func (p *Plane) ReplaceSigningKey() error {
@@ -99,8 +50,8 @@ func (p *Plane) publish(ctx context.Context, bundle []byte) error {
 }
 
 // KubeletCertificate is one that the cluster's CA has signed for a node at loopback.
-func (p *Plane) KubeletCertificate() (Authority, error) {
-	return p.serving.sign(&x509.Certificate{
+func (p *Plane) KubeletCertificate() (pki.Authority, error) {
+	return p.serving.Issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: "system:node:a", Organization: []string{"system:nodes"}},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	})
@@ -135,10 +86,10 @@ func (p *Plane) kubeconfig(trusted []byte, user string, groups ...string) ([]byt
 }
 
 func (p *Plane) writeFiles(context.Context) (err error) {
-	if p.authority, err = NewAuthority("kubernetes"); err != nil {
+	if p.authority, err = pki.NewAuthority("kubernetes"); err != nil {
 		return err
 	}
-	if p.spare, err = NewAuthority("next"); err != nil {
+	if p.spare, err = pki.NewAuthority("next"); err != nil {
 		return err
 	}
 	p.serving, p.bundle = p.authority, p.authority.Cert

@@ -20,7 +20,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/testing/pki"
 	"github.com/latchkey-dev/latchkey/testing/process"
 	"github.com/latchkey-dev/latchkey/testing/tools"
 )
@@ -49,7 +51,7 @@ type Plane struct {
 	etcd, apiServer, controllers      *process.Process
 
 	// authority signs client certificates. The other two take turns to sign the API server's.
-	authority, serving, spare Authority
+	authority, serving, spare pki.Authority
 	bundle                    []byte
 }
 
@@ -87,7 +89,7 @@ func (p *Plane) connect(context.Context) (err error) {
 		return err
 	}
 	p.Config.QPS = -1
-	p.API, err = kube.Connect(p.Config)
+	p.API, err = kube.Connect(p.Config, builtin.List.Kinds()...)
 	return err
 }
 

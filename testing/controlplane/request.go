@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 )
 
@@ -35,5 +36,5 @@ func ClientRequest(name, signer, user, group string) (*certificatesv1.Certificat
 func (p *Plane) Holder(token string) (kube.API, error) {
 	config := rest.AnonymousClientConfig(p.Config)
 	config.BearerToken = token
-	return kube.Connect(config)
+	return kube.Connect(config, builtin.List.Kinds()...)
 }

@@ -1,1 +1,1 @@
-../../internal/standalone/nodegroup-crd.yaml
+../../internal/capability/node/nodegroup-crd.yaml

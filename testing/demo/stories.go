@@ -130,7 +130,7 @@ func invitation(s *stage) func() {
 }
 
 func registration(s *stage) func() {
-	s.title("Registration broker")
+	s.title("Registrations")
 	only := func(mode v1alpha1.RegistrationMode) {
 		var list v1alpha1.RegistrationList
 		s.await("the Registration", func() (bool, error) {

@@ -30,8 +30,11 @@ type cluster struct {
 
 type shared struct {
 	*controlplane.Plane
-	latchkey *controlplane.Latchkey
-	leaks    leak.Detector
+	// host and pluginPath are the shipped programs, unless a test has its own.
+	host       controlplane.Host
+	pluginPath string
+	latchkey   *controlplane.Latchkey
+	leaks      leak.Detector
 	// rival is another approver, which is the same user as Latchkey. Only the Deckhouse host always has one.
 	rival *controlplane.Approver
 	// target, if set, is a second cluster, for the promises of remote access.
@@ -45,7 +48,7 @@ func newCluster(t *testing.T, options controlplane.Options) cluster {
 	require.NoError(t, err)
 	plane, err := controlplane.Start(t.Context(), dir, options)
 	require.NoError(t, err)
-	c := cluster{&shared{Plane: plane}, t}
+	c := cluster{&shared{Plane: plane, host: host, pluginPath: program("kubectl-latchkey")}, t}
 	t.Cleanup(func() {
 		if c.latchkey != nil {
 			_ = c.latchkey.Stop(syscall.SIGKILL)
@@ -83,7 +86,7 @@ func (c cluster) together(tests map[string]func(cluster)) {
 func (c cluster) launch(settings string) {
 	c.t.Helper()
 	var err error
-	c.latchkey, err = host.Start(c.t.Context(), c.Plane, settings)
+	c.latchkey, err = c.host.Start(c.t.Context(), c.Plane, settings)
 	require.NoError(c.t, err)
 }
 

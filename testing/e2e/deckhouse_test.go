@@ -15,13 +15,14 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
 	"github.com/latchkey-dev/latchkey/testing/deckhouse"
 )
 
 // This cluster has no node-manager at first, and a tenant who may do anything outside the system's namespaces.
-func TestAGoodGuestInDeckhouse(t *testing.T) {
+func TestBesideDeckhousesOwnModulesAndTenants(t *testing.T) {
 	onlyOn(t, inDeckhouse)
 	webhook := httptest.NewServer(deckhouse.MultiTenancy("tenant"))
 	t.Cleanup(webhook.Close)
@@ -64,7 +65,7 @@ func (c cluster) joinScript(group, token string) {
 	c.t.Helper()
 	c.leaks.Add("node-manager's token", token[7:])
 	c.leaks.Add("the package proxy's token", deckhouse.ProxyToken)
-	api, err := kube.Connect(c.ConfigAs(controlplane.DeckhouseUser))
+	api, err := kube.Connect(c.ConfigAs(controlplane.DeckhouseUser), builtin.List.Kinds()...)
 	require.NoError(c.t, err)
 	defer api.Close()
 	want := deckhouse.JoinScript(group, token, strings.TrimPrefix(c.URL(), "https://"))
@@ -170,7 +171,7 @@ func deckhouseRoles(c cluster) {
 	}
 	current := c.readyAccess("on-call", editApps)
 	for _, viewer := range []string{"--as=User", "--as=viewer"} {
-		c.kubectl("get", "clusteraccesses,clusterinvitations,registrations", "-A", viewer)
+		c.kubectl("get", ownResources(), "-A", viewer)
 		_, err := c.Kubectl(c.t.Context(), "", "annotate", "clusteraccess/on-call", "latchkey.dev/revoke=1", viewer)
 		require.ErrorContains(c.t, err, "forbidden")
 	}

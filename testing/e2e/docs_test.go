@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/settings/schema"
 	"github.com/latchkey-dev/latchkey/testing/tools"
@@ -86,7 +87,7 @@ func TestTheManual(t *testing.T) {
 			case strings.HasPrefix(code, "apiVersion"):
 				require.NoError(t, c.Apply(t.Context(), code))
 			default:
-				_, err := schema.Clean([]byte(code), platform.Standalone(home))
+				_, err := schema.Clean([]byte(code), builtin.List.Rules(platform.Standalone(home)))
 				require.NoError(t, err, code)
 			}
 		}

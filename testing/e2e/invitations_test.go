@@ -33,7 +33,7 @@ func TestInvitationsAndRegistrations(t *testing.T) {
 		"an invitation ends on time":              invitationEnds,
 		"revoking and suspending work":            revokeInvitation,
 		"its author needs Fleet's own rights":     invitationPolicy,
-		"the broker follows its entrypoint":       brokerLifecycle,
+		"a Registration follows its entrypoint":   registrationLifecycle,
 	})
 	c.step("a restart writes nothing", func(c cluster) {
 		c.entrypoint("lasting", "registrationType: offline, regCode: %s, certificate: %s", c.code(), c.code())
@@ -46,7 +46,7 @@ func TestInvitationsAndRegistrations(t *testing.T) {
 		c.start("")
 		c.awaitEnded("overnight", agent)
 	})
-	c.step("a restore keeps a Registration that comes before its entrypoint", restoredBroker)
+	c.step("a restore keeps a Registration that comes before its entrypoint", restoredRegistration)
 	c.step("nothing leaks", nothingLeaks)
 }
 

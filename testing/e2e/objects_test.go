@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 )
@@ -114,4 +115,13 @@ func (c cluster) awaitEvent(about, reason, containing string) {
 	c.eventually(fmt.Sprintf("Event %s on %s, containing %q", reason, about, containing), func() bool {
 		return slices.ContainsFunc(c.events(about, reason), func(e corev1.Event) bool { return strings.Contains(e.Message, containing) })
 	})
+}
+
+// ownResources are all of Latchkey's kinds, as kubectl takes them.
+func ownResources() string {
+	var plurals []string
+	for _, kind := range builtin.List.OwnKinds() {
+		plurals = append(plurals, kind.Plural())
+	}
+	return strings.Join(plurals, ",")
 }

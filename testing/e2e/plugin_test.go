@@ -86,7 +86,7 @@ func TestOperating(t *testing.T) {
 // tryPlugin also checks that only get and join print a secret.
 func (c cluster) tryPlugin(stdin, command string) (stdout, stderr string, err error) {
 	c.t.Helper()
-	cmd := exec.CommandContext(c.t.Context(), program("kubectl-latchkey"), strings.Fields(command)...)
+	cmd := exec.CommandContext(c.t.Context(), c.pluginPath, strings.Fields(command)...)
 	var out, errOut strings.Builder
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = []string{"HOME=" + c.Dir, "KUBECONFIG=" + c.Kubeconfig}, strings.NewReader(stdin), &out, &errOut
 	err = cmd.Run()

@@ -49,7 +49,7 @@ func (c cluster) registration(entrypoint string, mode v1alpha1.RegistrationMode)
 	return found[0]
 }
 
-func brokerLifecycle(c cluster) {
+func registrationLifecycle(c cluster) {
 	dir := c.t.TempDir()
 	require.NoError(c.t, exec.CommandContext(c.t.Context(), "go", "build", "-o", dir, example("consumer")).Run())
 	var consumer *process.Process
@@ -108,8 +108,8 @@ func brokerLifecycle(c cluster) {
 	}
 }
 
-// restoredBroker brings the Registration back first, and then the rest in any order, while Latchkey runs.
-func restoredBroker(c cluster) {
+// restoredRegistration brings the Registration back first, and then the rest in any order, while Latchkey runs.
+func restoredRegistration(c cluster) {
 	before := c.registration("lasting", "offline")
 	c.stop()
 	backup := []client.Object{c.secret(home, "lasting")}

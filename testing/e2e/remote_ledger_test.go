@@ -6,13 +6,13 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/capability/access/remote"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/testing/wire"
 )
 
 func ledgerName(access string) string {
-	return record.LedgerName(v1alpha1.CapabilityRemote, record.Source{Kind: "ClusterAccess", Name: access})
+	return record.LedgerName(remote.Name, record.Source{Kind: "ClusterAccess", Name: access})
 }
 
 func (p pair) deleteLedger(access string) {

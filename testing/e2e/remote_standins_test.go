@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
-	"github.com/latchkey-dev/latchkey/testing/controlplane"
+	"github.com/latchkey-dev/latchkey/testing/pki"
 	"github.com/latchkey-dev/latchkey/testing/wire"
 )
 
@@ -31,7 +31,7 @@ type standIn struct {
 	requests atomic.Int32
 }
 
-func (c cluster) standIn(certificate controlplane.Authority, handler http.HandlerFunc) *standIn {
+func (c cluster) standIn(certificate pki.Authority, handler http.HandlerFunc) *standIn {
 	c.t.Helper()
 	pair, err := tls.X509KeyPair(certificate.Cert, certificate.Key)
 	require.NoError(c.t, err)
@@ -50,7 +50,7 @@ func (c cluster) standIn(certificate controlplane.Authority, handler http.Handle
 // stranger is a standIn with a CA of its own, which it returns too.
 func (c cluster) stranger(handler http.HandlerFunc) (*standIn, []byte) {
 	c.t.Helper()
-	authority, err := controlplane.NewAuthority("stranger")
+	authority, err := pki.NewAuthority("stranger")
 	require.NoError(c.t, err)
 	certificate, err := authority.Sign("stranger")
 	require.NoError(c.t, err)

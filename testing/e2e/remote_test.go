@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
+	"github.com/latchkey-dev/latchkey/testing/pki"
 )
 
 const (
@@ -172,7 +173,7 @@ func remoteExample(p pair) {
 
 func badKubeconfigs(p pair) {
 	ran := filepath.Join(p.t.TempDir(), "ran")
-	other, err := controlplane.NewAuthority("other")
+	other, err := pki.NewAuthority("other")
 	require.NoError(p.t, err)
 	powerless, err := p.edge.KubeconfigFor("nobody")
 	require.NoError(p.t, err)

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/workload"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
 	"github.com/latchkey-dev/latchkey/testing/leak"
@@ -20,7 +21,7 @@ func (c cluster) forge(group string, secretType corev1.SecretType, edit *strings
 	c.t.Helper()
 	forged := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "hostile"}}
 	source := record.Source{APIVersion: "networking.istio.io/v1", Kind: "WorkloadGroup", Namespace: "hostile", Name: group}
-	require.NoError(c.t, record.Record{ID: record.Workload(source), State: rotation.State{Live: true}}.Encode(forged))
+	require.NoError(c.t, record.Record{ID: workload.Credential(source), State: rotation.State{Live: true}}.Encode(forged))
 	forged.Type, forged.Annotations[record.AnnotationState] = secretType, edit.Replace(forged.Annotations[record.AnnotationState])
 	require.NoError(c.t, c.Create(c.t.Context(), forged))
 	return forged

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,21 +46,23 @@ func TestUpgradingReissuesNothingAndEveryTokenCanStillBeRevoked(t *testing.T) {
 	c := newFullCluster(t)
 	c.namespaces("fleet")
 	c.tenant("mesh")
+	// Only the capabilities that the release has can be served here, and each of those has a fixture.
+	subjects := slices.Collect(maps.Values(fixtures()))
 	var err error
 	c.latchkey, err = earlier.Start(t.Context(), c.Plane, "{verifyInterval: 15s, nodeTokens: {readers: {node: [{kind: User, name: reader}]}}}")
 	require.NoError(t, err)
 	c.awaitServing()
 
-	for _, k := range capabilities() {
+	for _, k := range subjects {
 		k.ask(c, k.name)
 		k.published(c)
 	}
 	pair{c, c}.independent("remote", viewApps)
 	c.entrypoint("vendor", "regCode: %s", c.code())
 	c.registration("vendor", "online")
-	guests := []*fleet.Agent{c.enrol(c.agent("invitation")), c.enrol(c.agent("invitation"))}
-	c.awaitAnswer(guests[0])
-	c.awaitAnswer(guests[1])
+	agents := []*fleet.Agent{c.enrol(c.agent("invitation")), c.enrol(c.agent("invitation"))}
+	c.awaitAnswer(agents[0])
+	c.awaitAnswer(agents[1])
 	// Each credential then has a token that is published, and one before it.
 	first := c.labelled("latchkey.dev/credential")
 	require.Len(t, first, 7, "five capabilities, and a second remote output with its renewer")
@@ -93,8 +96,8 @@ func TestUpgradingReissuesNothingAndEveryTokenCanStillBeRevoked(t *testing.T) {
 		}
 	}
 	require.Equal(t, registration, c.registration("vendor", "online"))
-	for _, guest := range guests {
-		c.awaitAnswer(c.enrol(c.agentFor("invitation", guest.ClientID)))
+	for _, agent := range agents {
+		c.awaitAnswer(c.enrol(c.agentFor("invitation", agent.ClientID)))
 	}
 	c.enrol(c.agent("invitation"))
 	c.awaitEvent("invitation", "InvitationUsed", "")

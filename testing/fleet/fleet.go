@@ -17,6 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
+	"github.com/latchkey-dev/latchkey/internal/capability/invitation"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 )
 
@@ -39,7 +41,7 @@ func NewAgent(values []byte) (agent *Agent, err error) {
 	if err := yaml.UnmarshalStrict(values, agent); err != nil {
 		return nil, err
 	}
-	agent.api, err = kube.Connect(agent.Config())
+	agent.api, err = kube.Connect(agent.Config(), builtin.List.Kinds()...)
 	return agent, err
 }
 
@@ -51,7 +53,7 @@ func (a *Agent) Config() *rest.Config {
 // Register creates a ClusterRegistration.
 func (a *Agent) Register(ctx context.Context, namespace string) error {
 	registration := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"clientID": a.ClientID, "clientRandom": a.ClientRandom}}}
-	registration.SetGroupVersionKind(kube.ClusterRegistration.WithVersion("v1alpha1"))
+	registration.SetGroupVersionKind(invitation.RegistrationKind.WithVersion("v1alpha1"))
 	registration.SetNamespace(namespace)
 	registration.SetGenerateName("request-")
 	registration.SetLabels(map[string]string{"fleet.cattle.io/registration-token": a.TokenName})
@@ -89,7 +91,7 @@ func Answer(ctx context.Context, api client.Client, agent *Agent, content string
 
 func ensureCluster(ctx context.Context, api client.Writer, agent *Agent) error {
 	cluster := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"clientID": agent.ClientID}}}
-	cluster.SetGroupVersionKind(kube.FleetCluster.WithVersion("v1alpha1"))
+	cluster.SetGroupVersionKind(invitation.ClusterKind.WithVersion("v1alpha1"))
 	cluster.SetNamespace(agent.ClusterNamespace)
 	cluster.SetName(fmt.Sprintf("cluster-%.6x", sha256.Sum256([]byte(agent.ClientID))))
 	return client.IgnoreAlreadyExists(api.Create(ctx, cluster))
@@ -97,7 +99,7 @@ func ensureCluster(ctx context.Context, api client.Writer, agent *Agent) error {
 
 // deleteEarlier removes the cluster's other registrations.
 func deleteEarlier(ctx context.Context, api client.Client, agent *Agent) error {
-	registrations, err := kube.List(ctx, api, kube.ClusterRegistration.WithVersion("v1alpha1"), client.InNamespace(agent.ClusterNamespace))
+	registrations, err := kube.List(ctx, api, invitation.RegistrationKind.WithVersion("v1alpha1"), client.InNamespace(agent.ClusterNamespace))
 	for _, other := range registrations {
 		spec, _, _ := unstructured.NestedStringMap(other.Object, "spec")
 		if spec["clientID"] == agent.ClientID && spec["clientRandom"] != agent.ClientRandom {

@@ -88,10 +88,10 @@ func (c *Cluster) write(ctx context.Context, verb string, object client.Object, 
 	return do()
 }
 
-func (a api) Each(ctx context.Context, kind schema.GroupVersionKind, visit kube.Visitor, options ...client.ListOption) error {
+func (a api) Each(ctx context.Context, kind schema.GroupVersionKind, each kube.ObjectFunc, options ...client.ListOption) error {
 	objects, err := kube.List(ctx, a, kind, options...)
 	for i := 0; err == nil && i < len(objects); i++ {
-		err = visit(&objects[i])
+		err = each(&objects[i])
 	}
 	return err
 }

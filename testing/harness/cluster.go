@@ -42,7 +42,11 @@ type Cluster struct {
 }
 
 func newCluster(t *testing.T) *Cluster {
-	store := fake.NewClientBuilder().WithScheme(kube.NewScheme()).WithStatusSubresource(&v1alpha1.ClusterAccess{}, &v1alpha1.ClusterInvitation{}, &v1alpha1.Registration{}).Build()
+	builder := fake.NewClientBuilder().WithScheme(kube.NewScheme())
+	for _, kind := range Capabilities.OwnKinds() {
+		builder.WithStatusSubresource(reference(v1alpha1.GroupVersion.String(), kind.Kind, "", ""))
+	}
+	store := builder.Build()
 	return &Cluster{Version: "v1.34.3", t: t, store: store, now: Start}
 }
 
@@ -161,7 +165,13 @@ func (c *Cluster) Warnings(name string) string {
 func (c *Cluster) Dump() string {
 	c.t.Helper()
 	var text strings.Builder
-	for _, list := range []client.ObjectList{&corev1.SecretList{}, &corev1.EventList{}, &v1alpha1.ClusterAccessList{}, &v1alpha1.ClusterInvitationList{}} {
+	lists := []client.ObjectList{&corev1.SecretList{}, &corev1.EventList{}}
+	for _, kind := range Capabilities.OwnKinds() {
+		list := &unstructured.UnstructuredList{}
+		list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind.Kind + "List"))
+		lists = append(lists, list)
+	}
+	for _, list := range lists {
 		c.List(list)
 		require.NoError(c.t, json.NewEncoder(&text).Encode(list))
 	}

@@ -3,6 +3,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -17,9 +18,11 @@ import (
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/settings/schema"
+	"github.com/latchkey-dev/latchkey/testing/extra"
 )
 
 // Namespace is the module's.
@@ -27,6 +30,9 @@ const Namespace = "latchkey"
 
 // Start is the time at which every test begins.
 var Start = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+
+// Capabilities are the product's, and one that only tests have.
+var Capabilities = builtin.List.With(extra.Capability)
 
 // Harness is one hook and one fake cluster.
 type Harness struct {
@@ -37,10 +43,12 @@ type Harness struct {
 	Stale bool
 	// Platform is the standalone one unless a test sets another.
 	Platform platform.Platform
+	// Log, if set, gets the log in place of the test.
+	Log slog.Handler
 	// Target is nil until AddTarget is called.
 	Target *Target
 
-	hook      hook.Hook
+	hook      binding.Hook
 	values    utils.Values
 	snapshots gohook.Snapshots
 	metrics   *metrics.MemoryMetricsCollector
@@ -48,7 +56,7 @@ type Harness struct {
 }
 
 // New returns a harness with default settings and these objects.
-func New(t *testing.T, h hook.Hook, state ...string) *Harness {
+func New(t *testing.T, h binding.Hook, state ...string) *Harness {
 	t.Helper()
 	harness := &Harness{Cluster: newCluster(t), Platform: platform.Standalone(Namespace), hook: h}
 	harness.Settings("")
@@ -66,7 +74,7 @@ func (h *Harness) Settings(settings string) *Harness {
 }
 
 // Use changes the hook for later runs, and keeps the cluster.
-func (h *Harness) Use(other hook.Hook) *Harness {
+func (h *Harness) Use(other binding.Hook) *Harness {
 	h.hook = other
 	return h
 }
@@ -98,8 +106,8 @@ func (h *Harness) Try() error {
 	patches := &collector{cluster: h.Cluster}
 	h.metrics, h.Writes = metrics.NewCollector(h.hook.Name), nil
 
-	env := hook.Env{Platform: h.Platform, API: h.api(), Connect: h.connect, Log: slog.New(slog.NewTextHandler(h.t.Output(), nil))}
-	input := hook.Exchange{Given: hook.SettingsIn(values, h.Platform), Snapshots: h.snapshots, Values: values, PatchCollector: patches, MetricsCollector: h.metrics}
+	env := binding.Env{Rules: Capabilities.Rules(h.Platform), API: h.api(), Connect: h.connect, Log: slog.New(cmp.Or[slog.Handler](h.Log, slog.NewTextHandler(h.t.Output(), nil)))}
+	input := binding.Exchange{Given: binding.SettingsIn(values, env.Rules), Snapshots: h.snapshots, Values: values, PatchCollector: patches, MetricsCollector: h.metrics}
 	ctx, cancel := context.WithCancel(h.t.Context())
 	defer cancel()
 	h.cancel = cancel
@@ -132,12 +140,13 @@ func (h *Harness) Value(path string) string {
 	return gjson.GetBytes(encoded, path).Raw
 }
 
-// Gauge returns what the last run set a metric to, by the name of the source.
+// Gauge returns what the last run set a metric to, by the name of the source. Of one source's series it takes the least.
 func (h *Harness) Gauge(name string) map[string]float64 {
 	series := map[string]float64{}
 	for _, operation := range h.metrics.CollectedMetrics() {
-		if operation.Name == name {
-			series[operation.Labels["source_name"]] = *operation.Value
+		source := operation.Labels["source_name"]
+		if least, found := series[source]; operation.Name == name && (!found || *operation.Value < least) {
+			series[source] = *operation.Value
 		}
 	}
 	return series

@@ -17,65 +17,66 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/host/hookconfig"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 )
 
-func (c *Cluster) snapshot(h hook.Hook, on platform.Platform) gohook.Snapshots {
-	return c.filterAll(h, on, func(hook.Spec, *unstructured.Unstructured) {})
+func (c *Cluster) snapshot(h binding.Hook, on platform.Platform) gohook.Snapshots {
+	return c.filterAll(h, on, func(binding.Spec, *unstructured.Unstructured) {})
 }
 
 // Selected visits each object that a hook's bindings select.
-func (h *Harness) Selected(by hook.Hook, visit func(hook.Spec, *unstructured.Unstructured)) {
-	h.filterAll(by, h.Platform, visit)
+func (h *Harness) Selected(by binding.Hook, each func(binding.Spec, *unstructured.Unstructured)) {
+	h.filterAll(by, h.Platform, each)
 }
 
-func (c *Cluster) filterAll(h hook.Hook, on platform.Platform, visit func(hook.Spec, *unstructured.Unstructured)) gohook.Snapshots {
+func (c *Cluster) filterAll(h binding.Hook, on platform.Platform, each func(binding.Spec, *unstructured.Unstructured)) gohook.Snapshots {
 	snapshots, specs := gohook.Snapshots{}, h.Watches(on)
-	for i, binding := range h.Config(on).Kubernetes {
+	for i, config := range hookconfig.Of(h, on).Kubernetes {
 		// Optional bindings come after the CRDs that decide their kinds.
-		if kind, isOptional := h.Optional(snapshots)[binding.Name]; isOptional {
-			if binding.ApiVersion, binding.Kind = kind.ToAPIVersionAndKind(); kind.Empty() {
+		if kind, isOptional := h.Optional(snapshots)[config.Name]; isOptional {
+			if config.ApiVersion, config.Kind = kind.ToAPIVersionAndKind(); kind.Empty() {
 				continue
 			}
 		}
 		list := &unstructured.UnstructuredList{}
-		list.SetAPIVersion(binding.ApiVersion)
-		list.SetKind(binding.Kind + "List")
+		list.SetAPIVersion(config.ApiVersion)
+		list.SetKind(config.Kind + "List")
 		require.NoError(c.t, c.store.List(c.t.Context(), list))
 		for _, object := range list.Items {
-			if !c.selects(binding, &object) {
+			if !c.selects(config, &object) {
 				continue
 			}
-			visit(specs[i], &object)
+			each(specs[i], &object)
 			checkReads(c.t, specs[i], &object)
 			if result, _ := Filter(c.t, specs[i], &object); result != nil {
 				// Twice, as when addon-operator folds two events into one run.
-				snapshots[binding.Name] = append(snapshots[binding.Name], &gohook.Wrapped{Wrapped: result}, &gohook.Wrapped{Wrapped: result})
+				snapshots[config.Name] = append(snapshots[config.Name], &gohook.Wrapped{Wrapped: result}, &gohook.Wrapped{Wrapped: result})
 			}
 		}
 	}
 	return snapshots
 }
 
-func (c *Cluster) selects(binding gohook.KubernetesConfig, object *unstructured.Unstructured) bool {
-	if names := binding.NameSelector; names != nil && !slices.Contains(names.MatchNames, object.GetName()) {
+func (c *Cluster) selects(config gohook.KubernetesConfig, object *unstructured.Unstructured) bool {
+	if names := config.NameSelector; names != nil && !slices.Contains(names.MatchNames, object.GetName()) {
 		return false
 	}
-	if spaces := binding.NamespaceSelector; spaces != nil && !slices.Contains(spaces.NameSelector.MatchNames, object.GetNamespace()) {
+	if spaces := config.NamespaceSelector; spaces != nil && !slices.Contains(spaces.NameSelector.MatchNames, object.GetNamespace()) {
 		return false
 	}
-	if binding.FieldSelector != nil {
-		for _, field := range binding.FieldSelector.MatchExpressions {
+	if config.FieldSelector != nil {
+		for _, field := range config.FieldSelector.MatchExpressions {
 			if fieldOf(object.Object, field.Field) != field.Value {
 				return false
 			}
 		}
 	}
-	if binding.LabelSelector == nil {
+	if config.LabelSelector == nil {
 		return true
 	}
-	selector, err := metav1.LabelSelectorAsSelector(binding.LabelSelector)
+	selector, err := metav1.LabelSelectorAsSelector(config.LabelSelector)
 	require.NoError(c.t, err)
 	return selector.Matches(labels.Set(object.GetLabels()))
 }
@@ -104,22 +105,21 @@ func list(ctx context.Context, store client.WithWatch, into client.ObjectList, o
 }
 
 // Filter does with an object what both hosts do: it projects it, filters that, and encodes the result.
-func Filter(t *testing.T, spec hook.Spec, object *unstructured.Unstructured) (result gohook.FilterResult, encoded string) {
+func Filter(t *testing.T, spec binding.Spec, object *unstructured.Unstructured) (result gohook.FilterResult, encoded string) {
 	t.Helper()
 	return filter(t, spec, Project(t, spec, object))
 }
 
-func filter(t *testing.T, spec hook.Spec, object *unstructured.Unstructured) (gohook.FilterResult, string) {
+func filter(t *testing.T, spec binding.Spec, object *unstructured.Unstructured) (gohook.FilterResult, string) {
 	t.Helper()
-	result, err := spec.Filter(object)
-	require.NoError(t, err)
+	result := spec.Filter(object)
 	encoded, err := json.Marshal(result)
 	require.NoError(t, err, "binding %s would stop addon-operator", spec.Name)
 	return result, string(encoded)
 }
 
 // checkReads fails a test in which a filter makes something else of a whole object than of its projection.
-func checkReads(t *testing.T, spec hook.Spec, object *unstructured.Unstructured) {
+func checkReads(t *testing.T, spec binding.Spec, object *unstructured.Unstructured) {
 	t.Helper()
 	spec.Projection.Limit = 0
 	_, ofProjection := Filter(t, spec, object)
@@ -131,7 +131,7 @@ func checkReads(t *testing.T, spec hook.Spec, object *unstructured.Unstructured)
 }
 
 // Project applies a binding's projection.
-func Project(t *testing.T, spec hook.Spec, object *unstructured.Unstructured) *unstructured.Unstructured {
+func Project(t *testing.T, spec binding.Spec, object *unstructured.Unstructured) *unstructured.Unstructured {
 	t.Helper()
 	projected, err := spec.Projection.Compile().Object(object.DeepCopy())
 	require.NoError(t, err)

@@ -44,7 +44,7 @@ func (h *Harness) RefuseEverywhere(refuse func(write string) error) {
 }
 
 // connect keeps a hook test off the network.
-func (h *Harness) connect(config *rest.Config) (kube.API, error) {
+func (h *Harness) connect(config *rest.Config, _ ...kube.Kind) (kube.API, error) {
 	switch token := config.BearerToken; {
 	case h.Target == nil || h.Target.Down || config.Host != targetURL:
 		return nil, &url.Error{Op: "Get", URL: config.Host, Err: syscall.ECONNREFUSED}

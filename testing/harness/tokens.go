@@ -3,16 +3,18 @@ package harness
 import (
 	"cmp"
 	"crypto/rand"
-	"encoding/base64"
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+	"github.com/stretchr/testify/require"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/latchkey-dev/latchkey/internal/capability"
 	"github.com/latchkey-dev/latchkey/internal/issuer/satoken"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
@@ -33,8 +35,12 @@ func (c *Cluster) mint(account client.Object, request *authenticationv1.TokenReq
 	claims.Kubernetes.Namespace = account.GetNamespace()
 	claims.Kubernetes.Account = satoken.Object{Name: account.GetName(), UID: account.GetUID()}
 	claims.Kubernetes.Secret = satoken.Object{Name: request.Spec.BoundObjectRef.Name, UID: request.Spec.BoundObjectRef.UID}
-	payload, err := json.Marshal(claims)
-	request.Status.Token = "header." + base64.RawURLEncoding.EncodeToString(payload) + "." + rand.Text()
+	// The fake server checks no signature. A new key makes each token differ from the last.
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.HS256, Key: []byte(rand.Text() + rand.Text())}, nil)
+	if err != nil {
+		return err
+	}
+	request.Status.Token, err = jwt.Signed(signer).Claims(claims).Serialize()
 	return err
 }
 
@@ -58,4 +64,12 @@ func (c *Cluster) LogsIn(token string) bool {
 	}
 	expiresAt, err := time.Parse(time.RFC3339, string(stored.Data["expiration"]))
 	return err == nil && c.now.Before(expiresAt) && string(stored.Data["token-secret"]) == private
+}
+
+// Works tries a token as the plugin does one of this capability's.
+func (h *Harness) Works(d capability.Descriptor, token string) bool {
+	h.t.Helper()
+	works, err := d.Try(h.t.Context(), capability.Cluster{API: h.api(), Home: h.Platform.Namespace}, secret.New(token))
+	require.NoError(h.t, err)
+	return works
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -49,8 +50,10 @@ func (f Format) Token(data map[string][]byte) (secret.Value, error) {
 		var config argoConfig
 		err := json.Unmarshal(data["config"], &config)
 		return secret.New(config.BearerToken), err
-	default:
+	case v1alpha1.FormatKubeconfig, "":
 		return kubeconfig.Token(data[f.key()])
+	default:
+		return secret.Value{}, f.unknown()
 	}
 }
 
@@ -61,14 +64,20 @@ func (f Format) Render(_ context.Context, token secret.Value) (map[string][]byte
 		return withoutEmpty(map[string]string{"token": token.Reveal(), "ca.crt": string(f.Endpoint.CA.PEM()), "server": f.Endpoint.Server}), nil
 	case v1alpha1.FormatArgoCD:
 		return f.argoCD(token)
-	default:
+	case v1alpha1.FormatKubeconfig, "":
 		var only string
 		if namespaces := f.namespaces(); len(namespaces) == 1 {
 			only = string(namespaces[0])
 		}
 		config, err := kubeconfig.Write(f.Name, only, f.Endpoint, token)
 		return map[string][]byte{f.key(): config}, err
+	default:
+		return nil, f.unknown()
 	}
+}
+
+func (f Format) unknown() error {
+	return fmt.Errorf("the format %q is not known to this release", f.Output.Format)
 }
 
 // namespaces are those of the grants, or none if one is cluster-wide.

@@ -1,27 +1,13 @@
-// Package access has what a ClusterAccess means, for a local and a remote
-// cluster alike: its bindings, its outputs and its status. It imports no SDK.
 package access
 
 import (
 	"slices"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/account"
-	"github.com/latchkey-dev/latchkey/internal/engine/admission"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube/naming"
-	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 )
-
-// Guarded is ClusterAccess as a kind with an admission policy.
-var Guarded = admission.Guarded{Kind: "ClusterAccess", Probe: func(platform.Platform) (client.Object, error) {
-	return &v1alpha1.ClusterAccess{Spec: v1alpha1.ClusterAccessSpec{
-		Grants:  []v1alpha1.Grant{{ClusterRole: "probe"}},
-		Outputs: []v1alpha1.Output{{Namespace: "probe", Name: "probe"}},
-	}}, nil
-}}
 
 // Role is the role that a grant binds.
 func Role(grant v1alpha1.Grant) record.Ref {
@@ -62,10 +48,10 @@ func Account(source record.Source, namespace string) record.Place {
 	return record.Place{Namespace: namespace, Name: naming.Unique("access-"+source.Name, source.String())}
 }
 
-// Names is the account.Namer of accesses to this cluster.
-func Names(seen account.Sighting, accountNamespace string) []account.Object {
+// names is the account.Namer of accesses to this cluster.
+func names(seen account.Labelled, accountNamespace string) []account.Object {
 	grant := Grant(seen.Namespace, seen.Binds.Kind, seen.Binds.Name)
-	source := record.Source{Kind: Guarded.Kind, Name: seen.Source.Name}
+	source := record.Source{Kind: Kind.Kind, Name: seen.Source.Name}
 	return Objects(source, Account(source, accountNamespace), []v1alpha1.Grant{grant})
 }
 

@@ -1,9 +1,9 @@
 package access
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
+	"time"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/account"
@@ -18,8 +18,8 @@ type Access struct {
 	Capability v1alpha1.Capability
 	Source     record.Source
 	Spec       v1alpha1.ClusterAccessSpec
-	// Terms is what all of the outputs' requests share.
-	Terms rotation.Request
+	// Desired is what all of the outputs' requests share.
+	Desired rotation.Desired
 	// Admitted is the digest of the spec if that passed admission.
 	Admitted string
 
@@ -27,27 +27,36 @@ type Access struct {
 	Account account.Result
 	// MissingRoles are the roles of grants that do not exist.
 	MissingRoles []record.Ref
+
+	// generation and shown are the object's, as the snapshot has them.
+	generation int64
+	shown      v1alpha1.ClusterAccessStatus
+}
+
+// ID identifies the credential of an output.
+func (a Access) ID(output v1alpha1.Output) record.ID {
+	return record.ID{Capability: a.Capability, Source: a.Source, Secret: Place(output)}
 }
 
 // Plan is what should exist for an account at this place.
-func (a Access) Plan(run *credential.Run, user record.Place) account.Plan {
-	plan := account.Plan{Source: a.Source, Account: user, Revoke: a.Terms.Revoke, Admitted: a.Admitted}
-	if a.Terms.Stopped(run.Now) == nil {
+func (a Access) Plan(now time.Time, user record.Place) account.Plan {
+	plan := account.Plan{Source: a.Source, Account: user, Revoke: a.Desired.Revoke, Admitted: a.Admitted}
+	if a.Desired.Stopped(now) == nil {
 		plan.Objects = Objects(a.Source, user, a.Spec.Grants)
 	}
 	return plan
 }
 
 // Requests are the credentials of the outputs, in their order.
-func (a Access) Requests(run *credential.Run, issuer credential.Issuer, address Address) []credential.Request {
+func (a Access) Requests(view *credential.View, issuer credential.Issuer, address Address) []credential.Request {
 	requests := make([]credential.Request, len(a.Spec.Outputs))
 	granted := a.granted()
 	for i, output := range a.Spec.Outputs {
 		output, nothingGranted := a.advertised(output, granted)
 		endpoint, endpointDigest, noAddress := address(output.Server)
 		req := credential.Request{
-			ID:          record.ID{Capability: a.Capability, Source: a.Source, Secret: Place(output)},
-			Request:     a.Terms,
+			ID:          a.ID(output),
+			Desired:     a.Desired,
 			Issuer:      issuer,
 			Format:      Format{Name: a.Source.Name, Grants: granted, Output: output, Endpoint: endpoint},
 			Labels:      map[string]string{},
@@ -59,9 +68,10 @@ func (a Access) Requests(run *credential.Run, issuer credential.Issuer, address 
 		}
 		shape, _ := json.Marshal([]any{output, granted})
 		req.Content = naming.Digest(string(shape), endpointDigest)
-		req.Hold = cmp.Or(req.Hold, check(i, output, run.Namespace), noAddress)
-		a.Account.Equip(&req, run.Record(req.ID).State, a.MissingRole())
-		req.Hold = cmp.Or(req.Hold, nothingGranted)
+		req.Holds.Add(rotation.BadOutput, check(i, output, view.Namespace))
+		req.Holds.Add(rotation.NoAddress, noAddress)
+		a.Account.Attach(&req, view.Record(req.ID).State, a.MissingRole())
+		req.Holds.Add(rotation.NoContent, nothingGranted)
 		requests[i] = req
 	}
 	return requests
@@ -71,12 +81,12 @@ func (a Access) Requests(run *credential.Run, issuer credential.Issuer, address 
 type Claims map[record.Place]record.ID
 
 // Arbitrate gives each Secret to the request that had it last, or else to the first.
-func Arbitrate(run *credential.Run, requests []credential.Request) Claims {
+func Arbitrate(view *credential.View, requests []credential.Request) Claims {
 	claims := Claims{}
 	for _, req := range requests {
 		_, claimed := claims[req.Secret]
-		_, exists := run.Published[req.Secret]
-		if !exists && req.Stopped(run.Now) == nil && req.Hold == nil && (!claimed || run.Record(req.ID).State.Live) {
+		_, exists := view.Published[req.Secret]
+		if !exists && req.Stopped(view.Now) == nil && req.Holds.First() == nil && (!claimed || view.Record(req.ID).State.Live) {
 			claims[req.Secret] = req.ID
 		}
 	}
@@ -87,7 +97,7 @@ func Arbitrate(run *credential.Run, requests []credential.Request) Claims {
 func (c Claims) Hold(requests []credential.Request) {
 	for i, req := range requests {
 		if winner, claimed := c[req.Secret]; claimed && winner != req.ID {
-			requests[i].Hold = cmp.Or(req.Hold, credential.HeldBy(req.Secret, winner.Source.String()))
+			requests[i].Holds.Add(rotation.SecretClaimed, credential.HeldBy(req.Secret, winner.Source.String()))
 		}
 	}
 }

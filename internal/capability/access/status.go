@@ -10,18 +10,22 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
+// OutputStatuses picks the statuses of the outputs, in their order.
+func (a Access) OutputStatuses(statuses credential.Statuses) (outputs []credential.Status) {
+	for _, output := range a.Spec.Outputs {
+		outputs = append(outputs, statuses[a.ID(output)])
+	}
+	return outputs
+}
+
 // Outdated reports whether a run left work undone, so that a status would be about an earlier spec.
 func (a Access) Outdated(outputs []credential.Status) bool {
 	return a.Account.Outdated || slices.ContainsFunc(outputs, func(s credential.Status) bool { return s.Outdated })
 }
 
-// Status sets Ready among the conditions. That is false for the first fault of
-// the spec, the grants, what else is blocking and the outputs, but stays true
-// while a valid credential fails to renew.
+// Status sets Ready among the conditions. Blocking is what is wrong with the account, or with the way to it.
 func (a Access) Status(conditions *condition.Set, generation int64, outputs []credential.Status, blocking *reason.Problem) v1alpha1.ClusterAccessStatus {
 	status := v1alpha1.ClusterAccessStatus{ObservedGeneration: generation, Account: a.Account.User()}
-	var stopped *reason.Problem
-	unready := cmp.Or(a.Terms.Hold, blocking, a.MissingRole())
 	for _, output := range outputs {
 		entry := v1alpha1.OutputStatus{
 			Namespace: output.Secret.Namespace, Name: output.Secret.Name, Ready: output.Ready,
@@ -31,9 +35,9 @@ func (a Access) Status(conditions *condition.Set, generation int64, outputs []cr
 			entry.Reason, entry.Message = string(output.Problem.Reason), output.Problem.Message
 		}
 		status.Outputs = append(status.Outputs, entry)
-		stopped, unready = cmp.Or(stopped, output.Stopped()), cmp.Or(unready, output.Unready())
 	}
-	conditions.Report(v1alpha1.ConditionReady, cmp.Or(stopped, unready), "the grants are in place, and each output has a token that works")
+	readiness := credential.Readiness{Held: a.Desired.Holds.First(), Rights: cmp.Or(blocking, a.MissingRole()), Credentials: outputs}
+	conditions.Report(v1alpha1.ConditionReady, readiness.Problem(), "the grants are in place, and each output has a token that works")
 	status.Conditions = conditions.Conditions
 	return status
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // Trust connects to an endpoint as a holder of an output would, but with no credential.
-func Trust(ctx context.Context, connect kube.Connector, endpoint cluster.Endpoint, timeout time.Duration) (metav1.ConditionStatus, *reason.Problem) {
+func Trust(ctx context.Context, connect kube.Connector, endpoint cluster.Endpoint, timeout time.Duration) (metav1.ConditionStatus, reason.Note) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	api, err := connect(kubeconfig.Login{Endpoint: endpoint}.Config())
@@ -25,11 +25,11 @@ func Trust(ctx context.Context, connect kube.Connector, endpoint cluster.Endpoin
 		_, err = api.Now(ctx)
 	}
 	if err == nil {
-		return metav1.ConditionTrue, reason.Reason(v1alpha1.ConditionServerTrusted).Because("%s has a certificate that the outputs trust", endpoint.Server)
+		return metav1.ConditionTrue, reason.Reason(v1alpha1.ConditionServerTrusted).Note("%s has a certificate that the outputs trust", endpoint.Server)
 	}
 	if _, mismatch := errors.AsType[*tls.CertificateVerificationError](err); mismatch {
-		return metav1.ConditionFalse, reason.UntrustedCertificate.Because("the certificate at %s does not match what the outputs trust: "+
+		return metav1.ConditionFalse, reason.UntrustedCertificate.Note("the certificate at %s does not match what the outputs trust: "+
 			"correct cluster.externalURL, cluster.caBundle or cluster.systemTrust", endpoint.Server)
 	}
-	return metav1.ConditionUnknown, reason.Unreachable.Because("%s cannot be reached from here, so its certificate was not checked", endpoint.Server)
+	return metav1.ConditionUnknown, reason.Unreachable.Note("%s cannot be reached from here, so its certificate was not checked", endpoint.Server)
 }

@@ -65,12 +65,12 @@ func (i Invitation) registered(ctx context.Context, api kube.API) (func(claim) b
 		}
 	}
 	for _, other := range claims {
-		if other.tokenName != tokenName(i.Source) || other.createdAt.Before(i.Terms.CreatedAt) {
+		if other.tokenName != tokenName(i.Source) || other.createdAt.Before(i.Desired.CreatedAt) {
 			// Times have only seconds, and a tie goes against the invitation.
 			note(other.cluster, other.createdAt.Add(-time.Second))
 		}
 	}
-	err = api.Each(ctx, kube.FleetCluster.WithVersion(kube.FleetCluster.Versions[0]), func(object *unstructured.Unstructured) error {
+	err = api.Each(ctx, ClusterKind.Best(), func(object *unstructured.Unstructured) error {
 		note(naming.Digest(clientID(object)), object.GetCreationTimestamp().UTC())
 		return nil
 	}, client.InNamespace(i.Source.Namespace))
@@ -80,18 +80,18 @@ func (i Invitation) registered(ctx context.Context, api kube.API) (func(claim) b
 	}, client.IgnoreNotFound(err)
 }
 
-// answers admits what clusters it may, notes them in the ledger, and names the Secrets in which Fleet answers them.
-func (i Invitation) answers(ctx context.Context, run *credential.Run, ledger *record.Ledger) (names []string, err error) {
+// admitClusters admits what clusters it may, notes them in the ledger, and names the Secrets in which Fleet answers them.
+func (i Invitation) admitClusters(ctx context.Context, view *credential.View, ledger *record.Ledger) (names []string, err error) {
 	// A ledger of format 1 may have no list, and its invitation then keeps all the clusters that came.
-	unlisted := ledger.Guests.Invitation == "" && ledger.Source.UID == i.Source.UID
-	if !unlisted && ledger.Guests.Invitation != i.Source.UID {
-		ledger.Guests = record.Guests{Invitation: i.Source.UID}
+	unlisted := ledger.Invited.Invitation == "" && ledger.Source.UID == i.Source.UID
+	if !unlisted && ledger.Invited.Invitation != i.Source.UID {
+		ledger.Invited = record.Invited{Invitation: i.Source.UID}
 	}
-	own, err := i.ownClaims(ctx, run.API)
+	own, err := i.ownClaims(ctx, view.API)
 	if err != nil {
 		return nil, err
 	}
-	admitted := sets.New(ledger.Guests.Clusters...)
+	admitted := sets.New(ledger.Invited.Clusters...)
 	for _, c := range own {
 		if unlisted {
 			admitted.Insert(c.cluster)
@@ -99,15 +99,15 @@ func (i Invitation) answers(ctx context.Context, run *credential.Run, ledger *re
 	}
 	newcomers := slices.DeleteFunc(slices.Clone(own), func(c claim) bool { return admitted.Has(c.cluster) })
 	if i.Admitted != "" && len(newcomers) > 0 {
-		registered, err := i.registered(ctx, run.API)
+		registered, err := i.registered(ctx, view.API)
 		if err != nil {
 			return nil, err
 		}
 		for _, refusal := range admit(i.Spec, admitted, newcomers, registered) {
-			run.Events.Stand(ctx, i.Source.Reference(), refusal)
+			view.Events.EmitOnce(ctx, i.Source.Reference(), refusal)
 		}
 	}
-	ledger.Guests = record.Guests{Invitation: i.Source.UID, Clusters: sets.List(admitted)}
+	ledger.Invited = record.Invited{Invitation: i.Source.UID, Clusters: sets.List(admitted)}
 	for _, c := range own {
 		if admitted.Has(c.cluster) {
 			names = append(names, c.answer)
@@ -117,12 +117,12 @@ func (i Invitation) answers(ctx context.Context, run *credential.Run, ledger *re
 }
 
 func (i Invitation) ownClaims(ctx context.Context, api kube.API) ([]claim, error) {
-	if len(i.guests) == 0 {
+	if len(i.registrations) == 0 {
 		return nil, nil
 	}
 	claims, err := i.claims(ctx, api, client.MatchingLabels{LabelTokenName: tokenName(i.Source)})
 	return slices.DeleteFunc(claims, func(c claim) bool {
-		return !slices.ContainsFunc(i.guests, func(guest Guest) bool { return guest.Name == c.name })
+		return !slices.ContainsFunc(i.registrations, func(registration ClusterRegistration) bool { return registration.Name == c.name })
 	}), err
 }
 

@@ -1,39 +1,22 @@
-// Package invitation has what a ClusterInvitation means: its rights, its
-// deadline, and the values that Fleet's agent takes. It imports no SDK.
 package invitation
 
 import (
-	"cmp"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/capability"
 	"github.com/latchkey-dev/latchkey/internal/engine/account"
-	"github.com/latchkey-dev/latchkey/internal/engine/admission"
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
-	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
 	"github.com/latchkey-dev/latchkey/internal/kube/naming"
-	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 	"github.com/latchkey-dev/latchkey/internal/settings/duration"
 )
-
-// Guarded is ClusterInvitation as a kind with an admission policy.
-var Guarded = admission.Guarded{Kind: "ClusterInvitation", Probe: func(on platform.Platform) (client.Object, error) {
-	return &v1alpha1.ClusterInvitation{ObjectMeta: metav1.ObjectMeta{Namespace: on.Namespace}}, nil
-}}
-
-// Credential identifies the credential of an invitation.
-func Credential(source record.Source) record.ID {
-	return record.ID{Capability: v1alpha1.CapabilityInvitation, Source: source, Secret: record.Place{Namespace: source.Namespace, Name: source.Name}}
-}
 
 // Stored is an invitation as a snapshot keeps it.
 type Stored struct {
@@ -71,8 +54,8 @@ type Fleet struct {
 	// Kind is the version of ClusterRegistration that is served, or empty.
 	Kind schema.GroupVersionKind
 	// Answering is true if the namespace for answers exists.
-	Answering bool
-	Guests    GuestList
+	Answering     bool
+	Registrations ClusterRegistrations
 
 	Endpoint  cluster.Endpoint
 	NoAddress *reason.Problem
@@ -81,38 +64,39 @@ type Fleet struct {
 // Invitation is one ClusterInvitation in one run.
 type Invitation struct {
 	Stored
-	Source record.Source
-	Terms  rotation.Request
+	Source  record.Source
+	Desired rotation.Desired
 	// Admitted is the digest of the spec if that may be served.
 	Admitted string
 	// Account is where the account and its rights stand, once the run has seen to them.
 	Account account.Result
 
-	fleet  *Fleet
-	guests []Guest
+	fleet         *Fleet
+	registrations []ClusterRegistration
 }
 
-// Invite adds to a source's terms what is particular to an invitation.
-func (f *Fleet) Invite(source record.Source, stored Stored, terms rotation.Request, admitted string) Invitation {
+// Invite adds the deadline, the content and the holds that are particular to an invitation.
+func (f *Fleet) Invite(source record.Source, stored Stored, desired rotation.Desired, admitted string) Invitation {
 	if !stored.StartNoted {
-		terms.Hold = cmp.Or(terms.Hold, reason.Pending.Because("the start is being noted in annotation %s", v1alpha1.AnnotationStartedAt))
+		desired.Holds.Add(rotation.SourceUnprepared, reason.Pending.Because("the start is being noted in annotation %s", v1alpha1.AnnotationStartedAt))
 	}
 	if f.Kind.Empty() {
-		terms.Hold = cmp.Or(terms.Hold, reason.FleetNotInstalled.Because("CRD %s is not served: install Fleet", kube.ClusterRegistration.CRD))
+		desired.Holds.Add(rotation.NoConsumer, reason.FleetNotInstalled.Because("CRD %s is not served: install Fleet", RegistrationKind.CRD))
 	}
-	terms.Hold, terms.Deadline = cmp.Or(terms.Hold, f.NoAddress), stored.Deadline
-	terms.Content = naming.Digest(f.Endpoint.Digest(), f.Settings.SystemRegistrationNamespace, f.Settings.SystemNamespace)
-	return Invitation{Stored: stored, Source: source, Terms: terms, Admitted: admitted, fleet: f, guests: f.Guests.of(source, terms.CreatedAt)}
+	desired.Holds.Add(rotation.NoAddress, f.NoAddress)
+	desired.Deadline = stored.Deadline
+	desired.Content = naming.Digest(f.Endpoint.Digest(), f.Settings.SystemRegistrationNamespace, f.Settings.SystemNamespace)
+	return Invitation{Stored: stored, Source: source, Desired: desired, Admitted: admitted, fleet: f, registrations: f.Registrations.of(source, desired.CreatedAt)}
 }
 
 // Request is the invitation's credential.
-func (i Invitation) Request(run *credential.Run, issuer credential.Issuer) credential.Request {
+func (i Invitation) Request(p *capability.Pass) credential.Request {
 	req := credential.Request{
-		ID:      Credential(i.Source),
-		Request: i.Terms,
-		Issuer:  issuer,
+		ID:      p.ID(i.Source),
+		Desired: i.Desired,
+		Issuer:  p.Issuer(i.Account.Account),
 		Format:  Format{Source: i.Source, Endpoint: i.fleet.Endpoint, Settings: i.fleet.Settings},
 	}
-	i.Account.Equip(&req, run.Record(req.ID).State, nil)
+	i.Account.Attach(&req, p.View.Record(req.ID).State, nil)
 	return req
 }

@@ -1,7 +1,6 @@
 package invitation
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -12,9 +11,11 @@ import (
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/batch"
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
+	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/report/condition"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
+	"github.com/latchkey-dev/latchkey/internal/report/status"
 )
 
 // write changes the invitation itself. It fails if that has changed since the
@@ -22,36 +23,38 @@ import (
 type write func(context.Context, client.Client, *v1alpha1.ClusterInvitation) error
 
 // Advance is the one change that the invitation itself needs next, if any.
-func (i Invitation) Advance(run *credential.Run, token credential.Status) []batch.Job {
-	next := i.nextWrite(run.Now, token)
+func (i Invitation) Advance(ctx context.Context, view *credential.View, token credential.Status) []batch.Job {
+	next := i.nextWrite(view.Now, token)
 	if next == nil {
+		view.Skipped(ctx, i.Source, "its status is up to date, or would be about an earlier spec")
 		return nil
 	}
 	return []batch.Job{{Tenant: i.Source.Namespace, Do: func(ctx context.Context) {
 		object := &v1alpha1.ClusterInvitation{ObjectMeta: metav1.ObjectMeta{Namespace: i.Source.Namespace, Name: i.Source.Name, ResourceVersion: i.ResourceVersion}}
-		if err := next(ctx, run.API, object); client.IgnoreNotFound(err) != nil && !kube.Stale(err) {
-			run.Events.Stand(ctx, i.Source.Reference(), reason.IssueFailed.Because("cannot write the invitation: %v", err))
+		if err := next(ctx, view.API, object); client.IgnoreNotFound(err) != nil && !kube.Stale(err) {
+			view.Events.EmitOnce(ctx, i.Source.Reference(), reason.IssueFailed.Because("cannot write the invitation: %v", err))
 		}
 	}}}
 }
 
 func (i Invitation) nextWrite(now time.Time, token credential.Status) write {
-	stop, disabled := i.Terms.Stopped(now), i.Terms.Stop != nil && i.Terms.Stop.Reason == reason.Disabled
+	stop := i.Desired.Stopped(now)
 	switch {
-	case stop != nil && stop.Reason == reason.Ended && !disabled:
+	case stop != nil && stop.Reason == reason.Ended && !i.Desired.Stops.Is(rotation.TurnedOff):
 		return end
 	case !i.StartNoted:
 		return i.noteStart
 	case i.Account.Outdated || token.Outdated:
 		return nil
 	}
-	status := i.status(now, token)
-	if equality.Semantic.DeepEqual(status, i.Status) {
+	next := i.status(now, token)
+	if equality.Semantic.DeepEqual(next, i.Status) {
 		return nil
 	}
-	return func(ctx context.Context, api client.Client, object *v1alpha1.ClusterInvitation) error {
-		object.Status = status
-		return api.Status().Update(ctx, object)
+	return func(ctx context.Context, api client.Client, _ *v1alpha1.ClusterInvitation) error {
+		unchanged := i.Source.Reference()
+		unchanged.ResourceVersion = i.ResourceVersion
+		return status.Write(ctx, status.Through(api), unchanged, i.Status, next)
 	}
 }
 
@@ -67,10 +70,11 @@ func (i Invitation) noteStart(ctx context.Context, api client.Client, object *v1
 
 func (i Invitation) status(now time.Time, token credential.Status) v1alpha1.ClusterInvitationStatus {
 	conditions := condition.From(i.Status.Conditions, i.Generation, now)
-	conditions.Report(v1alpha1.ConditionReady, cmp.Or(token.Stopped(), i.Terms.Hold, i.Account.Problem, token.Unready()), "the Secret has a token that works")
+	readiness := credential.Readiness{Held: i.Desired.Holds.First(), Rights: i.Account.Problem, Credentials: []credential.Status{token}}
+	conditions.Report(v1alpha1.ConditionReady, readiness.Problem(), "the Secret has a token that works")
 	status := v1alpha1.ClusterInvitationStatus{ObservedGeneration: i.Generation, Conditions: conditions.Conditions, ExpiresAt: condition.Time(i.Deadline)}
-	for _, guest := range i.guests {
-		status.Registrations = append(status.Registrations, guest.Name)
+	for _, registration := range i.registrations {
+		status.Registrations = append(status.Registrations, registration.Name)
 	}
 	if token.Ready {
 		status.SecretName = i.Source.Name

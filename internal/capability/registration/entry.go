@@ -1,6 +1,4 @@
-// Package broker turns an entrypoint Secret into a Registration with Secrets
-// of its own. It calls no vendor. It imports the client, and no SDK.
-package broker
+package registration
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package broker
+package registration
 
 import (
 	"context"
@@ -15,12 +15,9 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
-// secretType is that of the salt's Secret.
-const secretType corev1.SecretType = "latchkey.dev/registration-salt"
-
-// Broker serves the entrypoints in one namespace. They are few, and their data
+// reconciler serves the entrypoints in one namespace. They are few, and their data
 // is in no snapshot, so it reads all of each one's objects live on every run.
-type Broker struct {
+type reconciler struct {
 	API        client.Client
 	Events     event.Recorder
 	Namespace  string
@@ -29,96 +26,86 @@ type Broker struct {
 	Hold *reason.Problem
 }
 
-// RegistrationName is the Registration with this name hash.
-func RegistrationName(nameHash string) string { return "registration-" + nameHash }
+// objectName is the Registration with this name hash.
+func objectName(nameHash string) string { return "registration-" + nameHash }
 
 // Entrypoint is the source that a Secret of this name is.
-func (b Broker) Entrypoint(name string) record.Source {
-	return record.Source{APIVersion: "v1", Kind: "Secret", Namespace: b.Namespace, Name: name}
+func (r reconciler) Entrypoint(name string) record.Source {
+	return record.Source{APIVersion: "v1", Kind: "Secret", Namespace: r.Namespace, Name: name}
 }
 
 // Serve brings all that comes from one entrypoint in line with it.
-func (b Broker) Serve(ctx context.Context, name string, seen Seen) {
-	source := b.Entrypoint(name)
-	entrypoint, err := kube.Find[corev1.Secret](ctx, b.API, b.Namespace, name)
+func (r reconciler) Serve(ctx context.Context, name string, seen Seen) {
+	source := r.Entrypoint(name)
+	entrypoint, err := kube.Find[corev1.Secret](ctx, r.API, r.Namespace, name)
 	if entrypoint != nil {
 		source.UID = entrypoint.UID
 		if entrypoint.Labels[v1alpha1.LabelEntrypoint] != "true" || entrypoint.DeletionTimestamp != nil {
 			entrypoint = nil
 		}
 	}
-	var v *vault
+	var salt *saltSecret
 	if err == nil {
-		v, err = openVault(ctx, b.API, source)
+		salt, err = readSalt(ctx, r.API, source)
 	}
-	if err == nil && !b.awaitsRestore(v, source.UID != "", seen) {
-		err = v.scrub(b.serve(ctx, v, entrypoint, seen))
+	if err == nil && r.awaitsRestore(salt, source.UID != "", seen) {
+		r.Events.Log.Debug("skipped: a restore may be under way", "source", source.String())
+	} else if err == nil {
+		err = salt.scrub(r.serve(ctx, salt, entrypoint, seen))
 	}
 	if err != nil && !kube.Stale(err) {
-		b.Events.Stand(ctx, source.Reference(), reason.RegistrationFailed.Wrap(err))
+		r.Events.EmitOnce(ctx, source.Reference(), reason.RegistrationFailed.Wrap(err))
 	}
 }
 
-// scrub keeps a webhook that quotes a Secret from putting it in an Event.
-func (v *vault) scrub(err error) error {
-	if err == nil || kube.Stale(err) {
-		return err
-	}
-	message := err.Error()
-	for _, entry := range v.entries {
-		message = entry.Certificate.Scrub(entry.Code.Scrub(message))
-	}
-	return errors.New(message)
-}
-
-func (b Broker) serve(ctx context.Context, v *vault, entrypoint *corev1.Secret, seen Seen) error {
-	recovered, err := b.recover(ctx, v, seen)
+func (r reconciler) serve(ctx context.Context, salt *saltSecret, entrypoint *corev1.Secret, seen Seen) error {
+	recovered, err := r.recover(ctx, salt, seen)
 	if err != nil {
 		return err
 	}
 	if entrypoint == nil {
-		v.current = ""
-	} else if entry, valid := b.read(ctx, v.source, entrypoint); valid {
-		v.current = v.nameFor(entry, recovered)
-		v.entries[v.current] = entry
-	} else if v.entries[v.current].Mode == "" {
+		salt.current = ""
+	} else if entry, valid := r.parseAndReport(ctx, salt.source, entrypoint); valid {
+		salt.current = salt.nameFor(entry, recovered)
+		salt.entries[salt.current] = entry
+	} else if salt.entries[salt.current].Mode == "" {
 		// Nothing says which Registration was the last good one, so all stay.
 		return nil
 	}
 	var errs []error
 	replaced := true
-	if v.current != "" {
-		err := v.save(ctx, b.API)
+	if salt.current != "" {
+		err := salt.save(ctx, r.API)
 		if err != nil {
 			return err
 		}
-		replaced, err = b.keep(ctx, v, v.current)
+		replaced, err = r.keep(ctx, salt, salt.current)
 		errs = append(errs, err)
 	}
-	for _, name := range v.names() {
-		if name != v.current {
-			errs = append(errs, b.retire(ctx, v, name, replaced))
+	for _, name := range salt.names() {
+		if name != salt.current {
+			errs = append(errs, r.retire(ctx, salt, name, replaced))
 		}
 	}
-	if len(v.entries) > 0 {
-		return errors.Join(append(errs, v.save(ctx, b.API))...)
+	if len(salt.entries) > 0 {
+		return errors.Join(append(errs, salt.save(ctx, r.API))...)
 	}
-	if v.stored == nil {
+	if salt.stored == nil {
 		return nil
 	}
-	return kube.Delete(ctx, b.API, v.stored)
+	return kube.Delete(ctx, r.API, salt.stored)
 }
 
-func (b Broker) read(ctx context.Context, source record.Source, entrypoint *corev1.Secret) (Entry, bool) {
-	if b.Hold != nil {
-		b.Events.Stand(ctx, source.Reference(), b.Hold)
+func (r reconciler) parseAndReport(ctx context.Context, source record.Source, entrypoint *corev1.Secret) (Entry, bool) {
+	if r.Hold != nil {
+		r.Events.EmitOnce(ctx, source.Reference(), r.Hold)
 		return Entry{}, false
 	}
-	entry, ignored, err := Parse(entrypoint.Data, b.DefaultURL)
+	entry, ignored, err := Parse(entrypoint.Data, r.DefaultURL)
 	if err != nil {
-		b.Events.Stand(ctx, source.Reference(), reason.InvalidEntrypoint.Because("%v. The last good Registration, if any, stays", err))
+		r.Events.EmitOnce(ctx, source.Reference(), reason.InvalidEntrypoint.Because("%v. The last good Registration, if any, stays", err))
 	} else if len(ignored) > 0 {
-		b.Events.Stand(ctx, source.Reference(), reason.KeyIgnored.Because("an %s registration has no use for %s: remove it, or check its spelling",
+		r.Events.EmitOnce(ctx, source.Reference(), reason.KeyIgnored.Because("an %s registration has no use for %s: remove it, or check its spelling",
 			entry.Mode, strings.Join(ignored, ", ")))
 	}
 	return entry, err == nil

@@ -1,4 +1,4 @@
-package broker
+package registration
 
 import (
 	"cmp"
@@ -22,44 +22,44 @@ type Seen struct {
 	Newest time.Time
 }
 
-// awaitsRestore reports whether objects have just arrived without the entrypoint or the vault that they need.
+// awaitsRestore reports whether objects have just arrived without the entrypoint or the salt's Secret that they need.
 // Going on would delete a Registration, which can deregister the cluster, or make a second one.
-func (b Broker) awaitsRestore(v *vault, entrypointExists bool, seen Seen) bool {
-	return record.JustArrived(seen.Newest, b.Events.Now) && (v.stored == nil || (v.restored && !entrypointExists))
+func (r reconciler) awaitsRestore(salt *saltSecret, entrypointExists bool, seen Seen) bool {
+	return record.JustArrived(seen.Newest, r.Events.Now) && (salt.stored == nil || (salt.restored && !entrypointExists))
 }
 
-// recover adds to the vault the Registrations that it does not know, as their Secrets describe them.
+// recover adds to the salt's Secret the Registrations that it does not know, as their Secrets describe them.
 // It returns their name hashes, and leaves out one whose Secrets may still be on their way.
-func (b Broker) recover(ctx context.Context, v *vault, seen Seen) (recovered []string, err error) {
+func (r reconciler) recover(ctx context.Context, salt *saltSecret, seen Seen) (recovered []string, err error) {
 	for _, name := range slices.Sorted(slices.Values(seen.NameHashes)) {
-		if _, known := v.entries[name]; known {
+		if _, known := salt.entries[name]; known {
 			continue
 		}
-		registration, err := kube.Find[v1alpha1.Registration](ctx, b.API, "", RegistrationName(name))
+		registration, err := kube.Find[v1alpha1.Registration](ctx, r.API, "", objectName(name))
 		if err != nil {
 			return nil, err
 		}
 		if registration == nil {
 			// Only its Secrets are left to remove.
-			v.entries[name] = Entry{}
+			salt.entries[name] = Entry{}
 			continue
 		}
-		entry, whole, err := b.entryOf(ctx, name, registration.Spec)
+		entry, whole, err := r.entryOf(ctx, name, registration.Spec)
 		if err != nil {
 			return nil, err
 		}
-		if whole || !record.JustArrived(registration.CreationTimestamp.Time, b.Events.Now) {
-			v.entries[name], recovered = entry, append(recovered, name)
+		if whole || !record.JustArrived(registration.CreationTimestamp.Time, r.Events.Now) {
+			salt.entries[name], recovered = entry, append(recovered, name)
 		}
 	}
 	return recovered, nil
 }
 
 // entryOf goes by the names that Latchkey gives the Secrets, and never by those in the spec.
-func (b Broker) entryOf(ctx context.Context, name string, spec v1alpha1.RegistrationSpec) (entry Entry, whole bool, err error) {
+func (r reconciler) entryOf(ctx context.Context, name string, spec v1alpha1.RegistrationSpec) (entry Entry, whole bool, err error) {
 	entry, whole = Entry{Mode: spec.Mode}, true
 	read := func(p part) secret.Value {
-		stored, failure := kube.Find[corev1.Secret](ctx, b.API, b.Namespace, p.name(name))
+		stored, failure := kube.Find[corev1.Secret](ctx, r.API, r.Namespace, p.name(name))
 		if err = cmp.Or(err, failure); stored == nil {
 			whole = false
 			return secret.Value{}
@@ -78,14 +78,14 @@ func (b Broker) entryOf(ctx context.Context, name string, spec v1alpha1.Registra
 
 // nameFor prefers a Registration that says the same as the entry and was made under a salt that is lost.
 // That is the one which the vendor knows, also if a restore brought it back after Latchkey had made another.
-func (v *vault) nameFor(entry Entry, recovered []string) string {
+func (salt *saltSecret) nameFor(entry Entry, recovered []string) string {
 	for _, name := range recovered {
-		if !v.restored && slices.Equal(v.entries[name].fields(), entry.fields()) {
+		if !salt.restored && slices.Equal(salt.entries[name].fields(), entry.fields()) {
 			return name
 		}
 	}
-	if v.entries[v.current].NameHash(v.salt) == entry.NameHash(v.salt) {
-		return v.current
+	if salt.entries[salt.current].NameHash(salt.value) == entry.NameHash(salt.value) {
+		return salt.current
 	}
-	return entry.NameHash(v.salt)
+	return entry.NameHash(salt.value)
 }

@@ -1,8 +1,9 @@
-package broker
+package registration
 
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -19,71 +20,86 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
-// vault is the Secret with an entrypoint's salt, and a copy of each entry whose
+// secretType is that of the salt's Secret.
+const secretType corev1.SecretType = "latchkey.dev/registration-salt"
+
+// saltSecret is the Secret with an entrypoint's salt, and a copy of each entry whose
 // Registration may still exist. It is found by the entrypoint's name alone, so
 // that a restore finds the same salt.
 //
 // Its keys are salt, current (a name hash), self (its own UID), and <name hash>.<entrypoint's key>.
-type vault struct {
+type saltSecret struct {
 	source  record.Source
 	stored  *corev1.Secret
-	salt    []byte
+	value   []byte
 	current string
 	entries map[string]Entry
-	// restored is true if the vault was written to another Secret than this one.
+	// restored is true if its content was written to another Secret than this one.
 	restored bool
 }
 
-func vaultName(source record.Source) string {
+func saltName(source record.Source) string {
 	return naming.Unique("latchkey-salt-"+source.Name, source.String())
 }
 
-func openVault(ctx context.Context, api client.Reader, source record.Source) (*vault, error) {
-	stored, err := kube.Find[corev1.Secret](ctx, api, source.Namespace, vaultName(source))
+func readSalt(ctx context.Context, api client.Reader, source record.Source) (*saltSecret, error) {
+	stored, err := kube.Find[corev1.Secret](ctx, api, source.Namespace, saltName(source))
 	if err != nil {
 		return nil, err
 	}
-	v := &vault{source: source, stored: stored, salt: []byte(rand.Text()), entries: map[string]Entry{}}
+	salt := &saltSecret{source: source, stored: stored, value: []byte(rand.Text()), entries: map[string]Entry{}}
 	if stored == nil {
-		return v, nil
+		return salt, nil
 	}
-	if !source.Marked(stored) && stored.Type != secretType {
+	if !(record.Ownership{Source: source, Type: secretType}).Covers(stored) {
 		return nil, notOurs(stored)
 	}
 	if len(stored.Data["salt"]) > 0 {
-		v.salt = stored.Data["salt"]
+		salt.value = stored.Data["salt"]
 	}
-	v.current, v.restored = string(stored.Data["current"]), string(stored.Data["self"]) != string(stored.UID)
+	salt.current, salt.restored = string(stored.Data["current"]), string(stored.Data["self"]) != string(stored.UID)
 	for key, mode := range stored.Data {
 		if name, found := strings.CutSuffix(key, "."+v1alpha1.KeyRegistrationType); found {
 			field := func(key string) string { return string(stored.Data[name+"."+key]) }
-			v.entries[name] = Entry{
+			salt.entries[name] = Entry{
 				Mode: v1alpha1.RegistrationMode(mode), URL: field(v1alpha1.KeyRegistrationURL),
 				Code: secret.New(field(v1alpha1.KeyRegCode)), Certificate: secret.New(field(v1alpha1.KeyCertificate)),
 			}
 		}
 	}
-	return v, nil
+	return salt, nil
 }
 
 func notOurs(object *corev1.Secret) *reason.Problem {
 	return reason.SecretConflict.Because("Secret %s/%s exists and is not Latchkey's: delete it", object.Namespace, object.Name)
 }
 
-func (v *vault) names() []string { return slices.Sorted(maps.Keys(v.entries)) }
+func (salt *saltSecret) names() []string { return slices.Sorted(maps.Keys(salt.entries)) }
 
-func (v *vault) save(ctx context.Context, api client.Writer) (err error) {
-	v.stored, err = kube.Save(ctx, api, v.source.Namespace, v.stored, func(next *corev1.Secret) error {
-		next.Name, next.Type = vaultName(v.source), secretType
-		next.Data = map[string][]byte{"salt": v.salt, "current": []byte(v.current), "self": []byte(next.UID)}
-		for name, entry := range v.entries {
+func (salt *saltSecret) save(ctx context.Context, api client.Writer) (err error) {
+	salt.stored, err = kube.Save(ctx, api, salt.source.Namespace, salt.stored, func(next *corev1.Secret) error {
+		next.Name, next.Type = saltName(salt.source), secretType
+		next.Data = map[string][]byte{"salt": salt.value, "current": []byte(salt.current), "self": []byte(next.UID)}
+		for name, entry := range salt.entries {
 			for i, key := range known {
 				next.Data[name+"."+key] = []byte(entry.fields()[i])
 			}
 		}
-		v.source.Mark(&next.ObjectMeta)
+		salt.source.Mark(&next.ObjectMeta)
 		metav1.SetMetaDataLabel(&next.ObjectMeta, v1alpha1.LabelRole, "salt")
 		return nil
 	})
 	return err
+}
+
+// scrub keeps a webhook that quotes a Secret from putting it in an Event.
+func (salt *saltSecret) scrub(err error) error {
+	if err == nil || kube.Stale(err) {
+		return err
+	}
+	message := err.Error()
+	for _, entry := range salt.entries {
+		message = entry.Certificate.Scrub(entry.Code.Scrub(message))
+	}
+	return errors.New(message)
 }

@@ -1,5 +1,3 @@
-// Package workload has the rules for an Istio WorkloadGroup's token, and the
-// format of its Secret. It imports no client and no SDK.
 package workload
 
 import (

@@ -17,96 +17,108 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/kube"
 )
 
-// Book is one source's ledger, read live, for the length of one job.
-type Book struct {
+// LiveLedger is one source's ledger, read live, for the length of one job.
+type LiveLedger struct {
 	record.Ledger
-	home      client.Client
-	namespace string
-	stored    *corev1.Secret
+	home   client.Client
+	store  record.Store
+	stored *corev1.Secret
 }
 
 // Open reads a source's ledger from the module's namespace, or starts an empty one.
-func Open(ctx context.Context, home client.Client, namespace string, capability v1alpha1.Capability, source record.Source) (*Book, error) {
-	stored, err := kube.Find[corev1.Secret](ctx, home, namespace, record.LedgerName(capability, source))
+func Open(ctx context.Context, home client.Client, store record.Store, source record.Source) (*LiveLedger, error) {
+	stored, err := kube.Find[corev1.Secret](ctx, home, store.Namespace, record.LedgerName(store.Capability, source))
 	if err := cmp.Or(err, record.CheckType(stored)); err != nil {
 		return nil, err
 	}
-	book := &Book{Ledger: record.Ledger{Capability: capability, Source: source}, home: home, namespace: namespace, stored: stored}
+	live := &LiveLedger{Ledger: record.Ledger{Capability: store.Capability, Source: source}, home: home, store: store, stored: stored}
 	// With no UID, an account that is left from before is replaced.
-	book.Source.UID = ""
+	live.Source.UID = ""
 	if stored == nil {
-		return book, nil
+		return live, nil
 	}
 	if ledger, readable := record.DecodeLedger(stored); readable {
-		book.Ledger = ledger
+		live.Ledger = ledger
 	}
-	return book, nil
+	return live, nil
+}
+
+// ListLedgers lists the ledgers of every capability live.
+func ListLedgers(ctx context.Context, api client.Reader, moduleNamespace string) (ledgers []record.Ledger, err error) {
+	secrets, err := kube.ListMetadata(ctx, api, kube.Secret, client.InNamespace(moduleNamespace),
+		client.HasLabels{v1alpha1.LabelAccount}, client.MatchingFields(record.OfType))
+	for _, stored := range secrets {
+		if ledger, isLedger := record.LedgerOf(&stored); isLedger {
+			ledgers = append(ledgers, ledger)
+		}
+	}
+	return ledgers, err
 }
 
 // Save stores the ledger if it has changed.
-func (b *Book) Save(ctx context.Context) (err error) {
-	b.stored, err = kube.Save(ctx, b.home, b.namespace, b.stored, b.Encode)
+func (l *LiveLedger) Save(ctx context.Context) (err error) {
+	l.stored, err = kube.Save(ctx, l.home, l.store.Namespace, l.stored, l.Encode)
 	return err
 }
 
-// Close deletes the ledger.
-func (b *Book) Close(ctx context.Context) error {
-	if b.stored == nil {
+// Delete deletes the ledger.
+func (l *LiveLedger) Delete(ctx context.Context) error {
+	if l.stored == nil {
 		return nil
 	}
-	return kube.Destroy(ctx, b.home, b.stored)
+	return kube.Destroy(ctx, l.home, l.stored)
 }
 
-// Dissolve deletes all that the ledger lists in this cluster, and then the ledger.
-func (b *Book) Dissolve(ctx context.Context) error {
-	if err := b.Remove(ctx, b.home, Everything); err != nil {
+// DeleteWithObjects deletes all that the ledger lists in this cluster, and then the ledger.
+func (l *LiveLedger) DeleteWithObjects(ctx context.Context) error {
+	if err := l.DeleteObjects(ctx, l.home, Everything); err != nil {
 		return err
 	}
-	return b.Close(ctx)
+	return l.Delete(ctx)
 }
 
 // Make creates or repairs objects in a cluster. One that fails does not stop the rest.
-func (b *Book) Make(ctx context.Context, api client.Client, objects []Object) error {
-	before := b.Ledger
+func (l *LiveLedger) Make(ctx context.Context, api client.Client, objects []Object) error {
+	before := l.Ledger
 	for _, object := range objects {
-		b.List(cmp.Or(b.Find(object.Ref), record.Made{Ref: object.Ref}))
+		l.Track(cmp.Or(l.Find(object.Ref), record.Made{Ref: object.Ref}))
 	}
-	if err := b.Save(ctx); err != nil {
+	if err := l.Save(ctx); err != nil {
 		return err
 	}
 	var errs []error
 	for _, object := range objects {
-		made, err := b.make(ctx, api, object, before.Find(object.Ref))
+		made, err := l.make(ctx, api, object, before.Find(object.Ref))
 		if err != nil {
 			errs = append(errs, fmt.Errorf("cannot make %s: %w", object.Ref, err))
 		}
 		if made.Kind == "" {
 			// Whoever is to remove it later may have no right to look for it.
-			b.Forget(object.Ref)
+			l.Untrack(object.Ref)
 		} else {
-			b.List(made)
+			l.Track(made)
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// List notes what is known of an object.
-func (b *Book) List(made record.Made) {
-	b.Made = slices.Clone(b.Made)
-	if i := slices.IndexFunc(b.Made, func(m record.Made) bool { return m.Ref == made.Ref }); i < 0 {
-		b.Made = append(b.Made, made)
+// Track notes what is known of an object.
+func (l *LiveLedger) Track(made record.Made) {
+	l.Made = slices.Clone(l.Made)
+	if i := slices.IndexFunc(l.Made, func(m record.Made) bool { return m.Ref == made.Ref }); i < 0 {
+		l.Made = append(l.Made, made)
 	} else {
-		b.Made[i] = made
+		l.Made[i] = made
 	}
 }
 
 // make returns what is known of the object afterwards, which is nothing if it is certainly not there.
-func (b *Book) make(ctx context.Context, api client.Client, want Object, known record.Made) (record.Made, error) {
+func (l *LiveLedger) make(ctx context.Context, api client.Client, want Object, known record.Made) (record.Made, error) {
 	object, meta := Blank(want.Ref)
 	if err := api.Get(ctx, client.ObjectKeyFromObject(object), object); client.IgnoreNotFound(err) != nil {
 		return known, err
 	}
-	if meta.UID != "" && !b.owns(known, object) {
+	if meta.UID != "" && !l.owns(want.Ref, object) {
 		return record.Made{}, errors.New("it exists and is not Latchkey's: delete it")
 	}
 	before := object.DeepCopyObject()
@@ -117,12 +129,12 @@ func (b *Book) make(ctx context.Context, api client.Client, want Object, known r
 		object, meta = Blank(want.Ref)
 		want.fill(object)
 	}
-	b.Source.Mark(meta)
-	metav1.SetMetaDataLabel(meta, v1alpha1.LabelAccount, string(b.Capability))
-	if owner := b.Find(want.Owner); owner.UID != "" {
+	l.Source.Mark(meta)
+	metav1.SetMetaDataLabel(meta, v1alpha1.LabelAccount, string(l.Capability))
+	if owner := l.Find(want.Owner); owner.UID != "" {
 		meta.OwnerReferences = []metav1.OwnerReference{ownerReference(owner)}
-	} else if b.Source.UID != "" {
-		record.ID{Capability: b.Capability, Source: b.Source}.Own(meta)
+	} else if l.Source.UID != "" {
+		l.store.SetOwner(l.Source, meta)
 	}
 
 	var err error
@@ -156,13 +168,6 @@ func ownerReference(owner record.Made) metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: kinds[0].GroupVersion().String(), Kind: owner.Kind, Name: owner.Name, UID: owner.UID}
 }
 
-// owns trusts the ledger's word as well as the mark, which an edit may have dropped.
-// A namespace's mark counts for nothing, since whoever made it has rights in it.
-func (b *Book) owns(known record.Made, object client.Object) bool {
-	_, isNamespace := object.(*corev1.Namespace)
-	return object.GetUID() == known.UID || (b.Source.Marked(object) && !isNamespace)
-}
-
 // Match picks among the objects that a ledger lists.
 type Match func(record.Ref) bool
 
@@ -172,35 +177,44 @@ func Everything(record.Ref) bool { return true }
 // Nothing matches no object.
 func Nothing(record.Ref) bool { return false }
 
-// Remove deletes the listed objects that match, newest first.
-func (b *Book) Remove(ctx context.Context, api client.Client, matches Match) error {
+// DeleteObjects deletes the listed objects that match, newest first.
+func (l *LiveLedger) DeleteObjects(ctx context.Context, api client.Client, matches Match) error {
 	var errs []error
-	for _, made := range slices.Backward(slices.Clone(b.Made)) {
+	for _, made := range slices.Backward(slices.Clone(l.Made)) {
 		if !matches(made.Ref) {
 			continue
 		}
-		if err := b.Delete(ctx, api, made.Ref); err != nil {
+		if err := l.DeleteObject(ctx, api, made.Ref); err != nil {
 			errs = append(errs, err)
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// Delete deletes an object if it is this source's, whether or not it is listed.
-func (b *Book) Delete(ctx context.Context, api client.Client, ref record.Ref) error {
+// DeleteObject deletes an object if it is this source's, whether or not it is listed.
+func (l *LiveLedger) DeleteObject(ctx context.Context, api client.Client, ref record.Ref) error {
 	object, _ := Blank(ref)
 	err := api.Get(ctx, client.ObjectKeyFromObject(object), object)
-	if err == nil && b.owns(b.Find(ref), object) {
+	if err == nil && l.owns(ref, object) {
 		err = kube.Destroy(ctx, api, object)
 	}
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("cannot delete %s: %w", ref, err)
 	}
-	b.Forget(ref)
+	l.Untrack(ref)
 	return nil
 }
 
-// Forget takes an object off the list.
-func (b *Book) Forget(ref record.Ref) {
-	b.Made = slices.DeleteFunc(slices.Clone(b.Made), func(made record.Made) bool { return made.Ref == ref })
+// owns gives a namespace's mark no weight, since whoever made it has rights in it.
+func (l *LiveLedger) owns(ref record.Ref, object client.Object) bool {
+	known := record.Ownership{UID: l.Find(ref).UID}
+	if ref.Kind != Namespace {
+		known.Source = l.Source
+	}
+	return known.Covers(object)
+}
+
+// Untrack takes an object off the list.
+func (l *LiveLedger) Untrack(ref record.Ref) {
+	l.Made = slices.DeleteFunc(slices.Clone(l.Made), func(made record.Made) bool { return made.Ref == ref })
 }

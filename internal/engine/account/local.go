@@ -5,67 +5,51 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/batch"
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
-	"github.com/latchkey-dev/latchkey/internal/issuer/satoken"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
-// Local is one pass over a capability's accounts in this cluster. As with
-// credentials, snapshots only say which need a look.
+// Snapshot is what a run knows of one capability's accounts in this cluster.
+type Snapshot struct {
+	// Ledgers are by their source's mark.
+	Ledgers  map[string]record.Ledger
+	Labelled map[record.Ref]Labelled
+}
+
+// Local keeps one capability's accounts in this cluster. As with credentials, snapshots only say which need a look.
 type Local struct {
-	*credential.Run
-	Capability v1alpha1.Capability
-	Platform   platform.Platform
-	// Ledgers are by their source's mark, and Seen has each labelled object.
-	Ledgers map[string]record.Ledger
-	Seen    map[record.Ref]Sighting
-	Names   Namer
-	// Exists reads a source live.
-	Exists func(context.Context, record.Source) (bool, error)
-	// Anchors is set if the accounts are not in the module's namespace, and Anchored is their snapshot.
-	Anchors  *satoken.Anchors
-	Anchored []satoken.AnchorSighting
+	*credential.View
+	seen     Snapshot
+	platform platform.Platform
+	names    Namer
+	exists   func(context.Context, record.Source) (bool, error)
 }
 
-// Issuer makes an account's tokens.
-func (l Local) Issuer(account satoken.Account) credential.Issuer {
-	if l.Anchors != nil {
-		return l.Anchors.Issuer(account)
-	}
-	return satoken.Issuer{API: l.API, Account: account}
+// NewLocal takes a live test of whether a source exists.
+func NewLocal(view *credential.View, seen Snapshot, on platform.Platform, names Namer, exists func(context.Context, record.Source) (bool, error)) Local {
+	return Local{View: view, seen: seen, platform: on, names: names, exists: exists}
 }
 
-// Reconcile carries out the plans, and removes all that was made for any other source.
-func (l Local) Reconcile(ctx context.Context, plans []Plan) []Result {
-	var jobs []batch.Job
-	results, planned := make([]Result, len(plans)), make(map[string]*Plan, len(plans))
+// Results are those of one run's plans.
+type Results map[record.Source]Result
+
+// Reconcile carries out the plans, removes all that was made for any other source, and does the extra jobs in the same batch.
+func (l Local) Reconcile(ctx context.Context, plans []Plan, extra ...batch.Job) Results {
+	jobs := extra
+	// Each job writes only its own element.
+	found, planned := make([]Result, len(plans)), make(map[string]*Plan, len(plans))
 	for i, plan := range plans {
 		planned[plan.Source.String()] = &plans[i]
-		ledger, recorded := l.Ledgers[plan.Source.String()]
-		if !recorded && (plan.Admitted == "" || len(plan.Objects) == 0) {
-			continue
-		}
-		digest := plan.Digest()
-		results[i] = plan.Result(ledger, digest)
-		if priority, needed := l.triage(plan, digest, ledger); needed {
-			results[i].Outdated = priority != batch.Check
-			jobs = append(jobs, batch.Job{Priority: priority, Tenant: plan.Source.Namespace, Do: func(ctx context.Context) {
-				if ledger, err := l.apply(ctx, plan, digest); err == nil {
-					results[i] = plan.Result(ledger, digest)
-				} else if !kube.Stale(err) {
-					results[i].Problem, results[i].Outdated = reason.GrantFailed.Wrap(err), false
-					l.Events.Stand(ctx, plan.Source.Reference(), results[i].Problem)
-				}
-			}})
+		if job := l.job(ctx, plan, &found[i]); job.Do != nil {
+			jobs = append(jobs, job)
 		}
 	}
-	for mark, ledger := range l.Ledgers {
+	for mark, ledger := range l.seen.Ledgers {
 		if planned[mark] == nil {
 			jobs = append(jobs, batch.Job{Priority: batch.Revocation, Tenant: ledger.Source.Namespace, Do: func(ctx context.Context) {
 				if err := l.retire(ctx, ledger.Source); err != nil {
@@ -73,9 +57,6 @@ func (l Local) Reconcile(ctx context.Context, plans []Plan) []Result {
 				}
 			}})
 		}
-	}
-	if l.Anchors != nil {
-		jobs = append(jobs, l.Anchors.Sweep(l.Run, l.Anchored)...)
 	}
 	var stuck sync.Map
 	for _, seen := range l.strays(planned) {
@@ -86,59 +67,87 @@ func (l Local) Reconcile(ctx context.Context, plans []Plan) []Result {
 			}
 		}})
 	}
-	batch.RunBriefly(ctx, jobs)
+	batch.Brief.Run(ctx, l.Log, jobs)
+
+	results := make(Results, len(plans))
 	for i, plan := range plans {
-		if problem, found := stuck.Load(plan.Source.String()); found {
-			results[i].Problem = problem.(*reason.Problem)
+		if problem, isStuck := stuck.Load(plan.Source.String()); isStuck {
+			found[i].Problem = problem.(*reason.Problem)
 		}
+		results[plan.Source] = found[i]
 	}
 	return results
 }
 
-func (l Local) triage(plan Plan, digest string, ledger record.Ledger) (batch.Priority, bool) {
-	drifted := func(made record.Made) bool { return l.Seen[made.Ref].ResourceVersion != made.ResourceVersion }
-	switch {
-	case digest != ledger.Applied && plan.Withdraws(ledger, Nothing) && ledger.Failure.Terms == digest:
-		return batch.Retry, !ledger.Failure.DelaysRevocation(digest, l.Now)
-	case digest != ledger.Applied && plan.Withdraws(ledger, Nothing):
-		return batch.Revocation, true
-	case ledger.Failure.Delays(digest, l.Now):
-		return 0, false
-	case ledger.Failure.Terms == digest:
-		return batch.Retry, true
-	case digest != ledger.Applied, ledger.Failure.Problem != nil, slices.ContainsFunc(ledger.Made, drifted):
-		return batch.Change, true
-	default:
-		// A snapshot can hold a ghost of something that was deleted.
-		return batch.Check, rotation.VerifyDue(plan.Source.String(), l.VerifyInterval, l.Now)
+// job sets a plan's result from the snapshots, and returns any job for it, which sets that again.
+func (l Local) job(ctx context.Context, plan Plan, result *Result) batch.Job {
+	ledger, recorded := l.seen.Ledgers[plan.Source.String()]
+	if !recorded && (plan.Admitted == "" || len(plan.Objects) == 0) {
+		l.Skipped(ctx, plan.Source, "it has no account, and may have none now")
+		return batch.Job{}
 	}
+	digest := plan.Digest()
+	*result = plan.Result(ledger, digest)
+	work := l.work(plan, digest, ledger)
+	if why := work.Skip(); why != "" {
+		l.Skipped(ctx, plan.Source, "for its account, "+why)
+		return batch.Job{}
+	}
+	result.Outdated = work.Pending()
+	return batch.Job{Priority: work.Priority(), Tenant: plan.Source.Namespace, Do: func(ctx context.Context) {
+		switch ledger, err := l.apply(ctx, plan, digest); {
+		case err == nil:
+			*result = plan.Result(ledger, digest)
+		case kube.Stale(err):
+			l.Skipped(ctx, plan.Source, "its ledger changed meanwhile, which starts another run")
+		default:
+			result.Problem, result.Outdated = reason.GrantFailed.Wrap(err), false
+			l.Events.EmitOnce(ctx, plan.Source.Reference(), result.Problem)
+		}
+	}}
+}
+
+func (l Local) work(plan Plan, digest string, ledger record.Ledger) batch.Work {
+	drifted := func(made record.Made) bool { return l.seen.Labelled[made.Ref].ResourceVersion != made.ResourceVersion }
+	work := batch.Work{
+		Revokes:    digest != ledger.Applied && plan.Withdraws(ledger, Nothing),
+		Changes:    digest != ledger.Applied || ledger.Failure.Problem != nil || slices.ContainsFunc(ledger.Made, drifted),
+		Failing:    ledger.Failure.Terms == digest,
+		BackingOff: ledger.Failure.Delays(digest, l.Now),
+		// A snapshot can hold a ghost of something that was deleted.
+		CheckDue: rotation.VerifyDue(plan.Source.String(), l.VerifyInterval, l.Now),
+	}
+	if work.Revokes {
+		work.BackingOff = ledger.Failure.DelaysRevocation(digest, l.Now)
+	}
+	return work
 }
 
 func (l Local) apply(ctx context.Context, plan Plan, digest string) (record.Ledger, error) {
-	book, exists, err := l.open(ctx, plan.Source)
+	live, exists, err := l.open(ctx, plan.Source)
 	if err != nil {
 		return record.Ledger{}, err
 	}
 	if !exists {
-		return record.Ledger{}, book.Dissolve(ctx)
+		return record.Ledger{}, live.DeleteWithObjects(ctx)
 	}
-	failure := book.Apply(ctx, l.API, plan, Nothing)
-	err = book.Settle(ctx, l.Events, plan.Source, digest, reason.GrantFailed.Wrap(failure))
-	return book.Ledger, err
+	failure := live.Apply(ctx, l.API, plan, Nothing)
+	err = live.SaveOutcome(ctx, l.Events, plan.Source, digest, reason.GrantFailed.Wrap(failure))
+	return live.Ledger, err
 }
 
 func (l Local) retire(ctx context.Context, source record.Source) error {
-	book, exists, err := l.open(ctx, source)
+	live, exists, err := l.open(ctx, source)
 	if err != nil || exists {
 		return err
 	}
-	return book.Dissolve(ctx)
+	return live.DeleteWithObjects(ctx)
 }
 
 // open reads a source's ledger live, and whether the source itself exists.
-func (l Local) open(ctx context.Context, source record.Source) (book *Book, exists bool, err error) {
-	if exists, err = l.Exists(ctx, source); err == nil {
-		book, err = Open(ctx, l.API, l.Namespace, l.Capability, source)
+func (l Local) open(ctx context.Context, source record.Source) (live *LiveLedger, exists bool, err error) {
+	if exists, err = l.exists(ctx, source); err == nil {
+		live, err = Open(ctx, l.API, l.Store, source)
 	}
-	return book, exists, err
+	return live, exists, err
 }

@@ -1,7 +1,6 @@
 package account
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/admission"
-	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
@@ -32,20 +30,20 @@ var Guarded = admission.Guarded{
 // That ConfigMap is in the module's namespace, and has the other's name.
 const KeyUID = "uid"
 
-// NamespaceSighting is the namespace at the name of the accounts' own. It is zero if there is none.
-type NamespaceSighting struct {
+// NamespaceMeta is the namespace at the name of the accounts' own. It is zero if there is none.
+type NamespaceMeta struct {
 	UID       types.UID
 	CreatedAt time.Time
 }
 
-// SightNamespace reads a Namespace. It returns false for one that is being deleted.
-func SightNamespace(namespace *corev1.Namespace) (NamespaceSighting, bool) {
-	return NamespaceSighting{UID: namespace.UID, CreatedAt: namespace.CreationTimestamp.UTC()}, namespace.DeletionTimestamp == nil
+// NamespaceMetaOf reads a Namespace. It returns false for one that is being deleted.
+func NamespaceMetaOf(namespace *corev1.Namespace) (NamespaceMeta, bool) {
+	return NamespaceMeta{UID: namespace.UID, CreatedAt: namespace.CreationTimestamp.UTC()}, namespace.DeletionTimestamp == nil
 }
 
 // Trusted reports whether the namespace was made under the policy. Whoever made
 // it earlier may have left rights in it, and can have copied any label or annotation.
-func (s NamespaceSighting) Trusted(remembered types.UID, guardedSince time.Time) bool {
+func (s NamespaceMeta) Trusted(remembered types.UID, guardedSince time.Time) bool {
 	return s.UID != "" && (s.UID == remembered || s.CreatedAt.After(guardedSince))
 }
 
@@ -59,7 +57,7 @@ func EnsureNamespace(ctx context.Context, api client.Client, on platform.Platfor
 		namespace.Labels = on.OwnLabels()
 		err = api.Create(ctx, namespace)
 	}
-	if seen, usable := SightNamespace(namespace); err != nil || !usable || (!absent && !seen.Trusted("", guardedSince)) {
+	if seen, usable := NamespaceMetaOf(namespace); err != nil || !usable || (!absent && !seen.Trusted("", guardedSince)) {
 		return err
 	}
 	memory := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: on.Namespace, Name: on.AccountNamespace}}
@@ -75,13 +73,4 @@ func EnsureNamespace(ctx context.Context, api client.Client, on platform.Platfor
 type Safety struct {
 	// Hold keeps the accounts that are there, and Stop removes them.
 	Hold, Stop *reason.Problem
-}
-
-// Restrict applies it to a source's terms, and to the digest with which its spec was admitted.
-func (s Safety) Restrict(terms rotation.Request, admitted string) (rotation.Request, string) {
-	terms.Hold, terms.Stop = cmp.Or(terms.Hold, s.Hold), cmp.Or(terms.Stop, s.Stop)
-	if s.Hold != nil {
-		admitted = ""
-	}
-	return terms, admitted
 }

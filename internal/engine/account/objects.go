@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
@@ -23,6 +24,17 @@ const (
 	RoleBinding        = "RoleBinding"
 	ClusterRoleBinding = "ClusterRoleBinding"
 )
+
+// ID is one ServiceAccount, and not a later one of the same name.
+type ID struct {
+	record.Place
+	UID types.UID
+}
+
+// User is the name that an account logs in with.
+func User(account record.Place) string {
+	return "system:serviceaccount:" + account.Namespace + ":" + account.Name
+}
 
 // Object is one thing that a source needs.
 type Object struct {
@@ -74,8 +86,11 @@ func Blank(ref record.Ref) (client.Object, *metav1.ObjectMeta) {
 		object = &rbacv1.RoleBinding{}
 	case ClusterRoleBinding:
 		object = &rbacv1.ClusterRoleBinding{}
-	default:
+	case ServiceAccount:
 		object = &corev1.ServiceAccount{}
+	default:
+		// A newer release may have listed it. Every request for it fails, and names the kind.
+		object = &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "unknown", Kind: ref.Kind}}
 	}
 	object.SetNamespace(ref.Namespace)
 	object.SetName(ref.Name)

@@ -28,10 +28,10 @@ type Plan struct {
 	// Admitted is the digest of the spec if that passed admission. Without it,
 	// what exists is kept and repaired, and nothing is added.
 	Admitted string
-	// More, if set, finds objects that take live reads, and may note them in the ledger. Inputs changes whenever they may have.
-	More   func(context.Context, *record.Ledger) ([]Object, error) `json:"-"`
+	// Extend, if set, finds objects that take live reads, and may note them in the ledger. Inputs changes whenever they may have.
+	Extend func(context.Context, *record.Ledger) ([]Object, error) `json:"-"`
 	Inputs string
-	// Frozen keeps what is listed and not in the plan, while More cannot say what is wanted.
+	// Frozen keeps what is listed and not in the plan, while Extend cannot say what is wanted.
 	Frozen bool
 }
 
@@ -56,67 +56,67 @@ func (p Plan) Wants(ref record.Ref) bool {
 	return slices.ContainsFunc(p.Objects, func(o Object) bool { return o.Ref == ref })
 }
 
-// Note remembers that the account has to be replaced, if so, because the
+// NoteReplacement remembers that the account has to be replaced, if so, because the
 // annotation that asks for it may be gone by the time that succeeds.
-func (b *Book) Note(plan Plan) {
-	if plan.Supersedes(b.Ledger) {
-		b.Source.UID, b.Revoke = "", cmp.Or(plan.Revoke, b.Revoke)
+func (l *LiveLedger) NoteReplacement(plan Plan) {
+	if plan.Supersedes(l.Ledger) {
+		l.Source.UID, l.Revoke = "", cmp.Or(plan.Revoke, l.Revoke)
 	}
 }
 
 // Withdraw takes away what a plan does not have, and an account that it supersedes.
-func (b *Book) Withdraw(ctx context.Context, api client.Client, plan Plan, spared Match) error {
-	b.Note(plan)
+func (l *LiveLedger) Withdraw(ctx context.Context, api client.Client, plan Plan, spared Match) error {
+	l.NoteReplacement(plan)
 	var accountErr error
-	if plan.Supersedes(b.Ledger) {
-		accountErr = b.Delete(ctx, api, NewAccount(plan.Account).Ref)
+	if plan.Supersedes(l.Ledger) {
+		accountErr = l.DeleteObject(ctx, api, NewAccount(plan.Account).Ref)
 	}
-	err := errors.Join(accountErr, b.Remove(ctx, api, func(ref record.Ref) bool { return !plan.Wants(ref) && !spared(ref) }))
+	err := errors.Join(accountErr, l.DeleteObjects(ctx, api, func(ref record.Ref) bool { return !plan.Wants(ref) && !spared(ref) }))
 	// A new account has the old one's name, and so any binding that is left.
 	if err == nil {
-		b.Source = plan.Source
+		l.Source = plan.Source
 	}
 	return err
 }
 
 // Apply carries out a plan in a cluster. It takes away before it adds, and
 // leaves alone the listed objects that spared matches.
-func (b *Book) Apply(ctx context.Context, api client.Client, plan Plan, spared Match) error {
-	var moreErr error
-	if plan.More != nil {
+func (l *LiveLedger) Apply(ctx context.Context, api client.Client, plan Plan, spared Match) error {
+	var extendErr error
+	if plan.Extend != nil {
 		var more []Object
-		more, moreErr = plan.More(ctx, &b.Ledger)
+		more, extendErr = plan.Extend(ctx, &l.Ledger)
 		plan.Objects = slices.Concat(plan.Objects, more)
 	}
-	b.Note(plan)
+	l.NoteReplacement(plan)
 	if plan.Admitted == "" {
 		// A binding that is listed must not be repaired to name an account that is not.
-		sameAccount := plan.Source.UID == b.Source.UID && b.Find(NewAccount(plan.Account).Ref).Kind != ""
-		plan.Objects = slices.DeleteFunc(slices.Clone(plan.Objects), func(o Object) bool { return !sameAccount || b.Find(o.Ref).Kind == "" })
+		sameAccount := plan.Source.UID == l.Source.UID && l.Find(NewAccount(plan.Account).Ref).Kind != ""
+		plan.Objects = slices.DeleteFunc(slices.Clone(plan.Objects), func(o Object) bool { return !sameAccount || l.Find(o.Ref).Kind == "" })
 	}
-	unsure := (plan.Frozen || moreErr != nil) && len(plan.Objects) > 0 && !plan.Supersedes(b.Ledger)
-	unwanted := b.Withdraw(ctx, api, plan, func(ref record.Ref) bool { return spared(ref) || unsure })
-	if plan.Supersedes(b.Ledger) {
+	unsure := (plan.Frozen || extendErr != nil) && len(plan.Objects) > 0 && !plan.Supersedes(l.Ledger)
+	unwanted := l.Withdraw(ctx, api, plan, func(ref record.Ref) bool { return spared(ref) || unsure })
+	if plan.Supersedes(l.Ledger) {
 		return unwanted
 	}
-	b.Admitted = cmp.Or(plan.Admitted, b.Admitted)
-	return errors.Join(unwanted, moreErr, b.Make(ctx, api, plan.Objects))
+	l.Admitted = cmp.Or(plan.Admitted, l.Admitted)
+	return errors.Join(unwanted, extendErr, l.Make(ctx, api, plan.Objects))
 }
 
-// Settle stores the outcome of a plan, and reports a problem if it is news.
-func (b *Book) Settle(ctx context.Context, events event.Recorder, source record.Source, digest string, problem *reason.Problem) error {
-	ctx, cancel := batch.Overtime(ctx)
+// SaveOutcome stores the outcome of a plan, and reports a problem if it is news.
+func (l *LiveLedger) SaveOutcome(ctx context.Context, events event.Recorder, source record.Source, digest string, problem *reason.Problem) error {
+	ctx, cancel := batch.WithTimeToSave(ctx)
 	defer cancel()
 
-	news := problem != nil && !problem.Equal(b.Failure.Problem)
+	news := problem != nil && !problem.Equal(l.Failure.Problem)
 	if problem == nil {
-		b.Applied, b.Failure = digest, rotation.Failure{}
+		l.Applied, l.Failure = digest, rotation.Failure{}
 	} else {
-		b.Failure = b.Failure.Again(digest, problem, events.Now)
+		l.Failure = l.Failure.Again(digest, problem, events.Now)
 	}
-	err := b.Save(ctx)
+	err := l.Save(ctx)
 	if news && err == nil {
-		events.Emit(ctx, source.Reference(), problem)
+		events.Emit(ctx, source.Reference(), problem.Note())
 	}
 	return err
 }

@@ -6,14 +6,13 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
-	"github.com/latchkey-dev/latchkey/internal/issuer/satoken"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
 // Result is where a plan stands.
 type Result struct {
 	// Account has no UID unless tokens may be made for it.
-	Account satoken.Account
+	Account ID
 	// Problem is why the plan has not been carried out in full.
 	Problem *reason.Problem
 	// Outdated is true if this run did not get to the plan.
@@ -26,7 +25,7 @@ type Result struct {
 func (p Plan) Result(ledger record.Ledger, digest string) Result {
 	result := Result{Problem: ledger.Failure.Problem, Outdated: digest != cmp.Or(ledger.Failure.Terms, ledger.Applied), made: ledger.Made}
 	if !p.Supersedes(ledger) {
-		result.Account = satoken.Account{Place: p.Account, UID: ledger.Find(NewAccount(p.Account).Ref).UID}
+		result.Account = ID{Place: p.Account, UID: ledger.Find(NewAccount(p.Account).Ref).UID}
 	}
 	return result
 }
@@ -39,20 +38,20 @@ func (r Result) User() string {
 	if r.Account.UID == "" {
 		return ""
 	}
-	return satoken.User(r.Account.Place)
+	return User(r.Account.Place)
 }
 
-// Equip ties a request to the account. A first token waits for all of its
+// Attach ties a request to the account. A first token waits for all of its
 // grants, but one grant's trouble does not stop a credential in use from renewing.
-func (r Result) Equip(req *credential.Request, state rotation.State, missing *reason.Problem) {
+func (r Result) Attach(req *credential.Request, state rotation.State, missing *reason.Problem) {
 	if !r.Outdated {
 		req.Identity = string(r.Account.UID)
 	}
 	incomplete := cmp.Or(r.Problem, missing)
 	req.Notice = incomplete
 	if r.Account.UID == "" || r.Outdated {
-		req.Hold = cmp.Or(req.Hold, incomplete, reason.Pending.Because("the account and its bindings are being made"))
+		req.Holds.Add(rotation.NoRights, cmp.Or(incomplete, reason.Pending.Because("the account and its bindings are being made")))
 	} else if state.Reason == "" {
-		req.Hold = cmp.Or(req.Hold, incomplete)
+		req.Holds.Add(rotation.NoRights, incomplete)
 	}
 }

@@ -16,8 +16,8 @@ import (
 // Kinds are those of the objects that are made for an account in this cluster.
 var Kinds = []schema.GroupVersionKind{kube.ServiceAccount, kube.RBAC(Role), kube.RBAC(RoleBinding), kube.RBAC(ClusterRoleBinding)}
 
-// Sighting is an object that is labelled as made for an account. Anyone may have labelled it.
-type Sighting struct {
+// Labelled is an object that is labelled as made for an account. Anyone may have labelled it.
+type Labelled struct {
 	record.Made
 	// Source is the one that it is marked as.
 	Source record.Source
@@ -25,20 +25,20 @@ type Sighting struct {
 	Binds record.Ref
 }
 
-// Sight reads an object of one of the Kinds.
-func Sight(object *unstructured.Unstructured) Sighting {
-	seen := Sighting{Made: record.Made{Ref: record.RefOf(object), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion()}}
+// LabelledOf reads an object of one of the Kinds.
+func LabelledOf(object *unstructured.Unstructured) Labelled {
+	seen := Labelled{Made: record.Made{Ref: record.RefOf(object), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion()}}
 	seen.Source, _ = record.ParseMark(object)
 	seen.Binds.Kind, _, _ = unstructured.NestedString(object.Object, "roleRef", "kind")
 	seen.Binds.Name, _, _ = unstructured.NestedString(object.Object, "roleRef", "name")
 	return seen
 }
 
-// Namer returns the objects of which a sighting would be one, if Latchkey had made it for an account in this namespace.
-type Namer func(seen Sighting, accountNamespace string) []Object
+// Namer returns the objects of which a labelled one would be one, if Latchkey had made it for an account in this namespace.
+type Namer func(seen Labelled, accountNamespace string) []Object
 
 // Genuine reports whether an object is at a name that its source gives, as a copy is not.
-func (n Namer) Genuine(seen Sighting, on platform.Platform) bool {
+func (n Namer) Genuine(seen Labelled, on platform.Platform) bool {
 	// A forged mark may name what cannot be read.
 	if namespace := seen.Source.Namespace; len(validation.IsDNS1123Subdomain(seen.Source.Name)) > 0 ||
 		(namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0) {
@@ -50,11 +50,11 @@ func (n Namer) Genuine(seen Sighting, on platform.Platform) bool {
 }
 
 // strays returns the objects that no ledger lists and no plan has, as are left when a ledger is lost or goes back in time.
-func (l Local) strays(plans map[string]*Plan) (strays []Sighting) {
-	for _, seen := range l.Seen {
+func (l Local) strays(plans map[string]*Plan) (strays []Labelled) {
+	for _, seen := range l.seen.Labelled {
 		mark := seen.Source.String()
 		wanted := plans[mark] != nil && plans[mark].Wants(seen.Ref)
-		if !wanted && l.Ledgers[mark].Find(seen.Ref).Kind == "" && l.Names.Genuine(seen, l.Platform) {
+		if !wanted && l.seen.Ledgers[mark].Find(seen.Ref).Kind == "" && l.names.Genuine(seen, l.platform) {
 			strays = append(strays, seen)
 		}
 	}
@@ -62,10 +62,10 @@ func (l Local) strays(plans map[string]*Plan) (strays []Sighting) {
 }
 
 // removeStray asks the ledger again, which lists each object before it is made.
-func (l Local) removeStray(ctx context.Context, seen Sighting, planned bool) error {
-	book, exists, err := l.open(ctx, seen.Source)
-	if err != nil || (exists && !planned) || book.Find(seen.Ref).Kind != "" {
+func (l Local) removeStray(ctx context.Context, seen Labelled, planned bool) error {
+	live, exists, err := l.open(ctx, seen.Source)
+	if err != nil || (exists && !planned) || live.Find(seen.Ref).Kind != "" {
 		return err
 	}
-	return book.Delete(ctx, l.API, seen.Ref)
+	return live.DeleteObject(ctx, l.API, seen.Ref)
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 )
@@ -70,7 +71,7 @@ func (g Guarded) Establish(ctx context.Context, api kube.API, on platform.Platfo
 	enforcement := Enforcement{Policy: policy, Since: now.Add(margin)}
 	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: on.Namespace, Name: g.Name()}}
 	_, err = controllerutil.CreateOrUpdate(ctx, api, config, func() error {
-		if config.UID != "" && config.Labels[v1alpha1.LabelManagedBy] != v1alpha1.ManagedBy {
+		if config.UID != "" && !(record.Ownership{AnyMark: true}).Covers(config) {
 			return fmt.Errorf("ConfigMap %s/%s is not Latchkey's: delete it", on.Namespace, config.Name)
 		}
 		metav1.SetMetaDataLabel(&config.ObjectMeta, v1alpha1.LabelManagedBy, v1alpha1.ManagedBy)

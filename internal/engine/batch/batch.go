@@ -5,7 +5,9 @@ package batch
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -41,32 +43,43 @@ type Job struct {
 	Do     func(context.Context)
 }
 
-// Run does as many of the jobs as the budget allows, and waits for those it started.
-func Run(ctx context.Context, jobs []Job) { run(ctx, defaultWorkers, budget, jobTimeout, jobs) }
+// Budget is for how long jobs are started, and how long each may take.
+type Budget struct{ starting, each time.Duration }
 
-// RunBriefly is Run for the steps before and after a run's main one, which
-// would otherwise double the time that a revocation waits for the next run.
-func RunBriefly(ctx context.Context, jobs []Job) {
-	run(ctx, defaultWorkers, budget/4, jobTimeout, jobs)
+var (
+	// Main is for a run's main step.
+	Main = Budget{budget, jobTimeout}
+	// Brief is for the steps before and after that, which would otherwise
+	// double the time that a revocation waits for the next run.
+	Brief = Budget{budget / 4, jobTimeout}
+	// WithinTurn leaves the limit to the Turn.
+	WithinTurn = Budget{longest, longest}
+)
+
+// Run does as many of the jobs as the budget allows, and waits for those it started.
+func (b Budget) Run(ctx context.Context, log *slog.Logger, jobs []Job) {
+	if left := len(jobs) - run(ctx, defaultWorkers, b.starting, b.each, jobs); left > 0 {
+		log.Debug("skipped: this run has no time for more, and leaves the rest to the next", "jobs", left)
+	}
 }
 
-// RunPatiently is Run within a Turn, whose own time is the only limit.
-func RunPatiently(ctx context.Context, jobs []Job) { run(ctx, defaultWorkers, longest, longest, jobs) }
-
-// Overtime is for storing a job's outcome, which may be that its time ran out.
+// WithTimeToSave is for storing a job's outcome, which may be that its time ran out.
 // A job that was cancelled gets none, because a shutdown is no outcome.
-func Overtime(ctx context.Context) (context.Context, context.CancelFunc) {
+func WithTimeToSave(ctx context.Context) (context.Context, context.CancelFunc) {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx, func() {}
 	}
 	return context.WithTimeout(context.WithoutCancel(ctx), budget)
 }
 
-func run(ctx context.Context, workers int, budget, timeout time.Duration, jobs []Job) {
+// run returns how many jobs it started.
+func run(ctx context.Context, workers int, budget, timeout time.Duration, jobs []Job) int {
+	var count atomic.Int32
 	started, waiting := time.Now(), newLine(jobs, workers)
 	do := func(job Job) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
+		count.Add(1)
 		job.Do(ctx)
 	}
 	var group sync.WaitGroup
@@ -83,4 +96,5 @@ func run(ctx context.Context, workers int, budget, timeout time.Duration, jobs [
 		})
 	}
 	group.Wait()
+	return int(count.Load())
 }

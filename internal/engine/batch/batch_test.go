@@ -2,6 +2,7 @@ package batch
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -46,7 +47,7 @@ func TestATenantsSlowJobsLeaveWorkersForOthers(t *testing.T) {
 		var done atomic.Int32
 		slow := Job{Tenant: "slow", Do: func(ctx context.Context) { <-ctx.Done() }}
 		quick := Job{Tenant: "quick", Priority: Change, Do: func(context.Context) { time.Sleep(time.Millisecond); done.Add(1) }}
-		Run(t.Context(), slices.Concat(slices.Repeat([]Job{slow}, 500), slices.Repeat([]Job{quick}, 500)))
+		Main.Run(t.Context(), slog.New(slog.DiscardHandler), slices.Concat(slices.Repeat([]Job{slow}, 500), slices.Repeat([]Job{quick}, 500)))
 		require.EqualValues(t, 500, done.Load())
 	})
 }
@@ -57,7 +58,7 @@ func TestOnlyAJobThatRanOutOfTimeGetsOvertime(t *testing.T) {
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	for job, want := range map[context.Context]error{late: nil, stopped: context.Canceled} {
-		overtime, cancel := Overtime(job)
+		overtime, cancel := WithTimeToSave(job)
 		require.Equal(t, want, overtime.Err())
 		cancel()
 	}
@@ -68,7 +69,7 @@ func TestARunOfJobsThatHangEnds(t *testing.T) {
 		var done atomic.Int32
 		hang := Job{Do: func(ctx context.Context) { <-ctx.Done(); done.Add(1) }}
 		started := time.Now()
-		Run(t.Context(), slices.Repeat([]Job{hang}, 500))
+		Main.Run(t.Context(), slog.New(slog.DiscardHandler), slices.Repeat([]Job{hang}, 500))
 		require.Equal(t, jobTimeout, time.Since(started))
 		require.EqualValues(t, defaultWorkers, done.Load())
 	})

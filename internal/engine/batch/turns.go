@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// longest bounds a Turn, and how long Attend goes on starting them.
+	// longest bounds a Turn, and how long RunTurns goes on starting them.
 	longest = 2 * time.Minute
 	// lookAgain is the pause between looks for more work, and checkAgain that between the checks of one server.
 	lookAgain, checkAgain = time.Second, 5 * time.Second
@@ -23,17 +23,17 @@ const (
 // Turn is all the work for one distant server.
 type Turn struct {
 	Server string
-	// Wish changes when the work is overtaken, which cancels the turn that is under way.
-	Wish     string
+	// Revision changes when the work is overtaken, which cancels the turn that is under way.
+	Revision string
 	Priority Priority
 	Do       func(context.Context)
 }
 
-// Attend takes the turns side by side. A hook's next run starts only when this one has ended,
+// RunTurns takes the turns side by side. A hook's next run starts only when this one has ended,
 // so while any turn is slow, it asks for more and starts those of the servers that are free.
 // It ends when only later retries are left, or when more returns false.
-func Attend(ctx context.Context, turns []Turn, more func(context.Context) ([]Turn, bool)) {
-	a := attendant{busy: map[string]underWay{}, started: map[string]time.Time{}, ended: make(chan string), workers: make(chan struct{}, defaultWorkers)}
+func RunTurns(ctx context.Context, turns []Turn, more func(context.Context) ([]Turn, bool)) {
+	a := turnRunner{busy: map[string]underWay{}, started: map[string]time.Time{}, ended: make(chan string), workers: make(chan struct{}, defaultWorkers)}
 	began := time.Now()
 	a.start(ctx, turns, true)
 	for a.await(lookAgain, a.awaited) && ctx.Err() == nil && time.Since(began) < longest {
@@ -54,7 +54,7 @@ func Attend(ctx context.Context, turns []Turn, more func(context.Context) ([]Tur
 	}
 }
 
-type attendant struct {
+type turnRunner struct {
 	busy    map[string]underWay
 	started map[string]time.Time
 	ended   chan string
@@ -62,16 +62,16 @@ type attendant struct {
 }
 
 type underWay struct {
-	wish    string
-	awaited bool
-	cancel  context.CancelFunc
+	revision string
+	awaited  bool
+	cancel   context.CancelFunc
 }
 
-func (a attendant) start(ctx context.Context, turns []Turn, first bool) {
+func (a turnRunner) start(ctx context.Context, turns []Turn, first bool) {
 	slices.SortStableFunc(turns, func(a, b Turn) int { return cmp.Compare(a.Priority, b.Priority) })
 	for _, turn := range turns {
 		if current, busy := a.busy[turn.Server]; busy {
-			if current.wish != turn.Wish {
+			if current.revision != turn.Revision {
 				current.cancel()
 			}
 			continue
@@ -81,7 +81,7 @@ func (a attendant) start(ctx context.Context, turns []Turn, first bool) {
 		}
 		a.workers <- struct{}{}
 		ctx, cancel := context.WithTimeout(ctx, longest)
-		a.busy[turn.Server], a.started[turn.Server] = underWay{turn.Wish, first || turn.Priority != Retry, cancel}, time.Now()
+		a.busy[turn.Server], a.started[turn.Server] = underWay{turn.Revision, first || turn.Priority != Retry, cancel}, time.Now()
 		free := sync.OnceFunc(func() { <-a.workers })
 		time.AfterFunc(headStart, free)
 		go func() {
@@ -93,12 +93,12 @@ func (a attendant) start(ctx context.Context, turns []Turn, first bool) {
 	}
 }
 
-func (a attendant) awaited() bool {
+func (a turnRunner) awaited() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(a.busy)), func(turn underWay) bool { return turn.awaited })
 }
 
 // await notes the turns that end, for as long as a condition holds. It returns true if the time ran out first.
-func (a attendant) await(limit time.Duration, while func() bool) bool {
+func (a turnRunner) await(limit time.Duration, while func() bool) bool {
 	for timeout := time.After(limit); while(); {
 		select {
 		case server := <-a.ended:

@@ -40,7 +40,7 @@ func TestAttend(t *testing.T) {
 	const slow = 10500 * time.Millisecond
 	var none []time.Duration
 	inBubble(t, "quick turns need no second look", time.Millisecond, func(t *testing.T) {
-		Attend(t.Context(), []Turn{sleeper("a", Check, time.Millisecond, &none)}, func(context.Context) ([]Turn, bool) {
+		RunTurns(t.Context(), []Turn{sleeper("a", Check, time.Millisecond, &none)}, func(context.Context) ([]Turn, bool) {
 			require.Fail(t, "it looked again")
 			return nil, false
 		})
@@ -48,26 +48,26 @@ func TestAttend(t *testing.T) {
 	inBubble(t, "a slow server holds up no other, and has one turn at a time", slow, func(t *testing.T) {
 		var slowEnds, urgentEnds, checkEnds []time.Duration
 		waiting := sleeper("slow", Revocation, slow, &slowEnds)
-		Attend(t.Context(), []Turn{waiting}, always(waiting, sleeper("urgent", Revocation, 0, &urgentEnds), sleeper("idle", Check, 0, &checkEnds)))
+		RunTurns(t.Context(), []Turn{waiting}, always(waiting, sleeper("urgent", Revocation, 0, &urgentEnds), sleeper("idle", Check, 0, &checkEnds)))
 		require.Len(t, slowEnds, 1)
 		require.Len(t, urgentEnds, 10)
 		require.Equal(t, []time.Duration{time.Second, 6 * time.Second}, checkEnds)
 	})
 	inBubble(t, "a retry that began later does not prolong the run", slow+grace, func(t *testing.T) {
 		var ends []time.Duration
-		Attend(t.Context(), []Turn{sleeper("slow", Retry, slow, &none)}, always(sleeper("silent", Retry, time.Minute, &ends)))
+		RunTurns(t.Context(), []Turn{sleeper("slow", Retry, slow, &none)}, always(sleeper("silent", Retry, time.Minute, &ends)))
 		require.Empty(t, ends)
 	})
-	inBubble(t, "a new wish cancels the turn that is under way", time.Second, func(t *testing.T) {
+	inBubble(t, "a new revision cancels the turn that is under way", time.Second, func(t *testing.T) {
 		overtaken := sleeper("a", Check, time.Minute, &none)
 		next := overtaken
-		next.Wish = "revoke"
-		Attend(t.Context(), []Turn{overtaken}, always(next))
+		next.Revision = "revoke"
+		RunTurns(t.Context(), []Turn{overtaken}, always(next))
 	})
 	inBubble(t, "new settings end the run", time.Second+grace, func(t *testing.T) {
-		Attend(t.Context(), []Turn{sleeper("a", Check, time.Minute, &none)}, func(context.Context) ([]Turn, bool) { return nil, false })
+		RunTurns(t.Context(), []Turn{sleeper("a", Check, time.Minute, &none)}, func(context.Context) ([]Turn, bool) { return nil, false })
 	})
 	inBubble(t, "endless work ends it too", longest+grace, func(t *testing.T) {
-		Attend(t.Context(), []Turn{sleeper("a", Change, slow, &none)}, always(sleeper("b", Change, time.Hour, &none)))
+		RunTurns(t.Context(), []Turn{sleeper("a", Change, slow, &none)}, always(sleeper("b", Change, time.Hour, &none)))
 	})
 }

@@ -22,7 +22,7 @@ import (
 // Request is one credential that a source asks for.
 type Request struct {
 	record.ID
-	rotation.Request
+	rotation.Desired
 	Issuer Issuer
 	Format Format
 	// Labels and Annotations go on the published Secret, beside the standard ones.
@@ -47,24 +47,15 @@ type Token struct {
 	ExpiresAt time.Time
 }
 
-// Anchor is a stored record: what a token is bound to, or listed in.
-type Anchor struct {
-	record.Record
-	UID       types.UID
-	CreatedAt time.Time
-	// First is true if no record had this name before.
-	First bool `json:"-"`
-}
-
 // Issuer makes one sort of token.
 type Issuer interface {
 	// Reserve makes room for what Issue is about to create, and notes that in a record before it is stored.
 	Reserve(ctx context.Context, rec *record.Record, terms rotation.Terms, now time.Time) error
 	// Issue makes a token that works by the time it is returned.
-	Issue(ctx context.Context, anchor Anchor, now time.Time, ttl time.Duration) (Token, error)
+	Issue(ctx context.Context, stored record.Stored, now time.Time, ttl time.Duration) (Token, error)
 	// Verify tries a token. The error has the reason TokenRejected if the server
 	// refused it. Any other error is no verdict.
-	Verify(ctx context.Context, anchor Anchor, token secret.Value) error
+	Verify(ctx context.Context, stored record.Stored, token secret.Value) error
 }
 
 // AwaitAccepted tries a new token for two seconds, while it is rejected.
@@ -81,16 +72,16 @@ type Format interface {
 	Token(data map[string][]byte) (secret.Value, error)
 }
 
-// Sighting is what a snapshot knows of a published Secret. It has no data: a
+// SecretMeta is what a snapshot knows of a published Secret. It has no data: a
 // new resourceVersion is the cue to read the Secret and compare.
-type Sighting struct {
+type SecretMeta struct {
 	record.Place
 	UID             types.UID
 	ResourceVersion string
 	CreatedAt       time.Time
 }
 
-// Sight reads a published Secret's metadata.
-func Sight(object metav1.Object) Sighting {
-	return Sighting{record.PlaceOf(object), object.GetUID(), object.GetResourceVersion(), object.GetCreationTimestamp().UTC()}
+// MetaOf reads a published Secret's metadata.
+func MetaOf(object metav1.Object) SecretMeta {
+	return SecretMeta{record.PlaceOf(object), object.GetUID(), object.GetResourceVersion(), object.GetCreationTimestamp().UTC()}
 }

@@ -15,11 +15,11 @@ var errUnrecorded = reason.IssueFailed.Because("the last token could not be note
 
 func (c *credential) issue(ctx context.Context, why reason.Reason) error {
 	before, ttl, output := c.rec, c.req.Ask(c.Now), c.output()
-	c.rec.State = c.rec.State.Opened(c.req.Request)
+	c.rec.State = c.rec.State.Opened(c.req.Desired)
 	if c.published != nil && output != rotation.Intact {
 		// This may be a token that was published and never recorded. Counting the attempt
 		// beforehand keeps a record that cannot be written from causing a flood of them.
-		c.rec.State = c.rec.State.Failed(c.req.Request, errUnrecorded, c.Now)
+		c.rec.State = c.rec.State.Failed(c.req.Desired, errUnrecorded, c.Now)
 	}
 	if output == rotation.Missing || output == rotation.Replaced {
 		// After a crash, the Secret about to be written must not look like a restored one.
@@ -34,7 +34,7 @@ func (c *credential) issue(ctx context.Context, why reason.Reason) error {
 		return err
 	}
 
-	token, err := c.req.Issuer.Issue(ctx, c.anchor(), c.Now, ttl)
+	token, err := c.req.Issuer.Issue(ctx, c.stored(), c.Now, ttl)
 	if err != nil {
 		c.rec = before
 		// What was reserved may be what is wrong, so the next attempt starts afresh.
@@ -53,13 +53,13 @@ func (c *credential) issue(ctx context.Context, why reason.Reason) error {
 		return c.issueFailed(ctx, reason.IssueFailed.Because("cannot write Secret %s: %s", c.req.Secret, token.Value.Scrub(err.Error())))
 	}
 
-	c.rec.State, c.rec.Problem, c.rec.Unfinished = c.rec.State.Issued(c.req.Request, why, times), nil, ""
+	c.rec.State, c.rec.Problem, c.rec.Unfinished = c.rec.State.Issued(c.req.Desired, why, times), nil, ""
 	if err := c.save(ctx); err != nil {
 		return err
 	}
-	c.emit(ctx, reason.Issued.Because("published %s in Secret %s, valid until %s (%s)", cmp.Or(token.Name, "a token"), c.req.Secret, stamp(times.ExpiresAt), why))
+	c.emit(ctx, reason.Issued.Note("published %s in Secret %s, valid until %s (%s)", cmp.Or(token.Name, "a token"), c.req.Secret, stamp(times.ExpiresAt), why))
 	if granted := times.ExpiresAt.Sub(times.IssuedAt); why != reason.Due && granted < ttl-rotation.Tick {
-		c.emit(ctx, reason.LifetimeShortened.Because("the API server shortened the lifetime from %s to %s, and renewal follows that: "+
+		c.emit(ctx, reason.LifetimeShortened.Note("the API server shortened the lifetime from %s to %s, and renewal follows that: "+
 			"ask for less, or raise its --service-account-max-token-expiration", duration.Format(ttl), duration.Format(granted)))
 	}
 	return nil
@@ -72,7 +72,7 @@ func (c *credential) issueFailed(ctx context.Context, problem *reason.Problem) e
 			return c.revocationFailed(ctx, problem.Reason, err)
 		}
 	}
-	c.rec.State = c.rec.State.Failed(c.req.Request, problem, c.Now)
+	c.rec.State = c.rec.State.Failed(c.req.Desired, problem, c.Now)
 	return c.settle(ctx, problem)
 }
 

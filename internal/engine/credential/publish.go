@@ -25,13 +25,13 @@ func (c *credential) ours() bool {
 	if c.published == nil {
 		return false
 	}
-	if _, marked := record.ParseMark(c.published); marked {
-		return c.req.Source.Marked(c.published)
+	known := record.Ownership{Source: c.req.Source}
+	// The record's word counts where no tenant could have forged it, or where the Secret's type agrees.
+	credible := c.Home(c.req.ID) == c.Namespace || (c.req.Format != nil && c.published.Type == c.req.Format.Type())
+	if _, marked := record.ParseMark(c.published); credible && !marked {
+		known.UID = c.rec.Published.UID
 	}
-	// An edit may have dropped the mark. The record's word then counts where no
-	// tenant could have forged it, or where the Secret's type, which is fixed, agrees.
-	credible := c.req.Home(c.Namespace) == c.Namespace || (c.req.Format != nil && c.published.Type == c.req.Format.Type())
-	return credible && c.published.UID == c.rec.Published.UID
+	return known.Covers(c.published)
 }
 
 func (c *credential) output() rotation.Output {
@@ -81,7 +81,7 @@ func (c *credential) publish(ctx context.Context, token secret.Value, times rota
 	}
 	own := metav1.ObjectMeta{Labels: maps.Clone(c.req.Labels), Annotations: maps.Clone(c.req.Annotations)}
 	c.req.Source.Mark(&own)
-	own.Labels[v1alpha1.LabelCredential] = c.req.Capability.Credential()
+	own.Labels[v1alpha1.LabelCredential] = c.Label
 	own.Annotations[v1alpha1.AnnotationSecret] = c.req.Secret.String()
 	own.Annotations[v1alpha1.AnnotationIssuedAt] = stamp(times.IssuedAt)
 	own.Annotations[v1alpha1.AnnotationRenewAt] = stamp(times.RenewAt)
@@ -115,7 +115,7 @@ func (c *credential) write(ctx context.Context, data map[string][]byte, own meta
 	// What kubectl apply last saw holds an earlier token.
 	delete(next.Annotations, corev1.LastAppliedConfigAnnotation)
 	next.Annotations = replace(next.Annotations, c.rec.Published.Annotations, own.Annotations)
-	c.req.Own(&next.ObjectMeta)
+	c.SetOwner(c.req.Source, &next.ObjectMeta)
 
 	if c.published == nil {
 		err = c.API.Create(ctx, next)

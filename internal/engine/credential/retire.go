@@ -13,6 +13,7 @@ import (
 // orphan is a record that no source asks for.
 type orphan struct {
 	record.ID
+	tenant string
 	// failing is what an Event says of an earlier attempt to retire it, and failed what came of this run's.
 	failing, failed *reason.Problem
 	tried           bool
@@ -20,14 +21,18 @@ type orphan struct {
 
 type orphans []*orphan
 
-func (r *Run) orphans(asked map[record.Place]bool) (all orphans) {
+func (r *Run) orphans(ctx context.Context, asked map[record.Place]bool) (all orphans) {
 	for place, rec := range r.Records {
-		if asked[place] || (!rec.State.Live && r.awaitsSource(rec.Record, r.Published[rec.Secret])) {
+		if asked[place] {
 			continue
 		}
-		o := &orphan{ID: rec.ID}
-		if standing := r.Events.Standing.Find(rec.Source.Reference(), reason.RevokeFailed); standing != nil {
-			o.failing = &standing.Problem
+		if !rec.State.Live && r.awaitsSource(rec.Record, r.Published[rec.Secret]) {
+			r.skipped(ctx, rec.ID, "its Secret was just restored, and its source may follow")
+			continue
+		}
+		o := &orphan{ID: rec.ID, tenant: r.Tenant(rec.ID)}
+		if lasting := r.Events.Lasting.Find(rec.Source.Reference(), reason.RevokeFailed); lasting != nil {
+			o.failing = &lasting.Problem
 		}
 		all = append(all, o)
 	}
@@ -36,11 +41,9 @@ func (r *Run) orphans(asked map[record.Place]bool) (all orphans) {
 
 func (all orphans) jobs(r *Run) (jobs []batch.Job) {
 	for _, o := range all {
-		priority := batch.Revocation
-		if o.failing != nil {
-			priority = batch.Retry
-		}
-		jobs = append(jobs, batch.Job{Priority: priority, Tenant: o.Tenant(), Do: func(ctx context.Context) { o.failed, o.tried = r.retire(ctx, o.ID), true }})
+		work := batch.Work{Revokes: true, Failing: o.failing != nil}
+		retire := func(ctx context.Context) { o.failed, o.tried = r.retire(ctx, o.ID), true }
+		jobs = append(jobs, batch.Job{Priority: work.Priority(), Tenant: o.tenant, Do: retire})
 	}
 	return jobs
 }
@@ -50,11 +53,11 @@ func (all orphans) jobs(r *Run) (jobs []batch.Job) {
 func (all orphans) stuck() (statuses []Status) {
 	troubled := map[string]bool{}
 	for _, o := range all {
-		troubled[o.Tenant()] = troubled[o.Tenant()] || o.failed != nil
+		troubled[o.tenant] = troubled[o.tenant] || o.failed != nil
 	}
 	for _, o := range all {
 		problem := o.failed
-		if !o.tried && troubled[o.Tenant()] {
+		if !o.tried && troubled[o.tenant] {
 			problem = o.failing
 		}
 		if problem != nil {
@@ -72,26 +75,29 @@ func (r *Run) retire(ctx context.Context, id record.ID) *reason.Problem {
 		return nil
 	}
 	problem := reason.RevokeFailed.Because("the credential in Secret %s could not be removed, and will be tried again: %v", id.Secret, err)
-	r.Events.Stand(ctx, id.Source.Reference(), problem)
+	r.Events.EmitOnce(ctx, id.Source.Reference(), problem)
 	return problem
 }
 
 func (c *credential) retire(ctx context.Context) error {
-	if wanted, err := c.Wanted(ctx, c.req.ID); err != nil || wanted {
+	if wanted, err := c.wanted(ctx, c.req.ID); err != nil {
 		return err
+	} else if wanted {
+		c.skipped(ctx, c.req.ID, "its source exists, and the snapshot does not have it yet")
+		return nil
 	}
 	if err := c.load(ctx); err != nil {
 		return err
 	}
 	// The Secret goes first, because only the record leads back to it.
 	var leftOver error
-	if c.ours() && c.awaitsSource(c.rec, Sight(c.published)) {
+	if c.ours() && c.awaitsSource(c.rec, MetaOf(c.published)) {
 		return c.revokeAndKeep(ctx)
 	}
 	if c.ours() {
 		leftOver = kube.Delete(ctx, c.API, c.published)
 	}
-	if c.stored == nil || (leftOver != nil && !c.rec.State.Live) {
+	if c.recordSecret == nil || (leftOver != nil && !c.rec.State.Live) {
 		return leftOver
 	}
 	if err := c.revoke(ctx, reason.SourceRemoved); err != nil {
@@ -105,7 +111,7 @@ func (c *credential) retire(ctx context.Context) error {
 
 // awaitsSource reports whether a Secret has just been restored, which gave it another UID than its record has.
 // Deleting it can do harm that its source would not undo, as it does to Argo CD's Applications.
-func (r *Run) awaitsSource(rec record.Record, published Sighting) bool {
+func (r *Run) awaitsSource(rec record.Record, published SecretMeta) bool {
 	return !r.Final && rec.Published.UID != "" && rec.Published.UID != published.UID && record.JustArrived(published.CreatedAt, r.Now)
 }
 

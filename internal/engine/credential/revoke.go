@@ -18,9 +18,9 @@ func (c *credential) revoke(ctx context.Context, why reason.Reason) error {
 		return err
 	}
 	if c.rec.State.Live && dead {
-		c.emit(ctx, reason.Revoked.Because("revoked every token published in Secret %s (%s)", c.req.Secret, why))
+		c.emit(ctx, reason.Revoked.Note("revoked every token published in Secret %s (%s)", c.req.Secret, why))
 	}
-	c.rec.State, c.rec.Tokens, c.rec.Unfinished = c.rec.State.Revoked(c.req.Request, why), nil, ""
+	c.rec.State, c.rec.Tokens, c.rec.Unfinished = c.rec.State.Revoked(c.req.Desired, why), nil, ""
 	return nil
 }
 
@@ -31,18 +31,16 @@ func (c *credential) revocationFailed(ctx context.Context, why reason.Reason, er
 
 // destroy kills every token of the record, and deletes it.
 func (c *credential) destroy(ctx context.Context) (dead bool, err error) {
-	if c.stored == nil {
+	if c.recordSecret == nil {
 		return true, nil
 	}
-	if c.Revoke != nil {
-		err = c.Revoke(ctx, c.anchor())
-	}
+	err = c.revokeTokens(ctx, c.stored())
 	if dead = err == nil; !dead && !errors.Is(err, ErrUnconfirmed) {
 		return false, err
 	}
-	if err := kube.Destroy(ctx, c.API, c.stored); err != nil {
+	if err := kube.Destroy(ctx, c.API, c.recordSecret); err != nil {
 		return false, err
 	}
-	c.stored = nil
+	c.recordSecret = nil
 	return dead, nil
 }

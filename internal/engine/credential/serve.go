@@ -21,6 +21,7 @@ var errUnwanted = errors.New("the source no longer asks for this credential")
 // learned nothing that the snapshot did not say.
 func (r *Run) serve(ctx context.Context, req Request) (Status, bool) {
 	if req.Absent != nil && !req.Absent(ctx) {
+		r.skipped(ctx, req.ID, "a live read does not confirm that what the snapshot lacks is gone")
 		return Status{}, false
 	}
 	c := &credential{Run: r, req: req, loaded: true, rec: record.Record{ID: req.ID}}
@@ -39,22 +40,22 @@ func (r *Run) serve(ctx context.Context, req Request) (Status, bool) {
 	case errors.Is(err, errUnwanted):
 		return Status{ID: req.ID, Problem: r.retire(ctx, req.ID), Outdated: true}, true
 	case kube.Stale(err):
-		// Whatever changed the object also wakes the hook.
+		r.skipped(ctx, req.ID, "an object changed meanwhile, which starts another run")
 		return Status{}, false
 	case err != nil:
 		// The record itself is out of reach, so it cannot remember this.
 		c.rec.Problem = reason.IssueFailed.Wrap(err)
-		r.Events.Stand(ctx, req.Source.Reference(), c.rec.Problem)
-		return statusOf(req, c.rec, r.Now), c.loaded
+		r.Events.EmitOnce(ctx, req.Source.Reference(), c.rec.Problem)
+		return StatusOf(req, c.rec, r.Now), c.loaded
 	default:
-		return statusOf(req, c.rec, r.Now), true
+		return StatusOf(req, c.rec, r.Now), true
 	}
 }
 
 // isNew reports whether a source is young and has nothing yet. If it is a ghost
 // after all, its first renewal finds that out, and by then it is not young.
 func (r *Run) isNew(req Request) bool {
-	_, recorded := r.Records[req.RecordPlace(r.Namespace)]
+	_, recorded := r.Records[r.RecordPlace(req.ID)]
 	_, published := r.Published[req.Secret]
 	return !recorded && !published && r.Now.Sub(req.CreatedAt) < min(5*time.Minute, req.Lifetime.TTL-req.Lifetime.RenewBefore)/2
 }
@@ -64,14 +65,15 @@ func (c *credential) converge(ctx context.Context) error {
 	c.rec.Upstream, c.rec.Pin = c.req.Upstream, cmp.Or(c.req.Pin, c.rec.Pin)
 	err := c.act(ctx)
 	if err == nil && found != nil && !found.Equal(known) {
-		c.emit(ctx, found)
+		c.emit(ctx, found.Note())
 	}
 	return err
 }
 
 func (c *credential) act(ctx context.Context) error {
 	decision := c.decide()
-	if decision.Action != rotation.Revoke && c.output() == rotation.Intact && c.verifyDue(c.rec, c.req.RecordName()) {
+	checkDue := c.verifyDue(c.rec, c.req.RecordName()) || c.suspected(c.rec)
+	if decision.Action != rotation.Revoke && c.output() == rotation.Intact && checkDue {
 		if unsafe := c.verify(ctx); unsafe != nil {
 			return c.issueFailed(ctx, unsafe)
 		}
@@ -82,7 +84,7 @@ func (c *credential) act(ctx context.Context) error {
 	}
 	// What follows may create objects, which a ghost in the snapshot must not get.
 	if !c.fresh {
-		if wanted, err := c.Wanted(ctx, c.req.ID); err != nil && decision.Action != rotation.Revoke {
+		if wanted, err := c.wanted(ctx, c.req.ID); err != nil && decision.Action != rotation.Revoke {
 			return err
 		} else if err == nil && !wanted {
 			return errUnwanted
@@ -102,7 +104,7 @@ func (c *credential) act(ctx context.Context) error {
 
 func (c *credential) decide() rotation.Decision {
 	seen := rotation.Observed{State: c.rec.State, Output: c.output(), Obstacle: c.obstacle()}
-	return rotation.Decide(c.req.Request, seen, c.Now)
+	return rotation.Decide(c.req.Desired, seen, c.Now)
 }
 
 // verify tries the published token. It returns a problem if the token can do more than it should.
@@ -114,7 +116,7 @@ func (c *credential) verify(ctx context.Context) *reason.Problem {
 	if err != nil {
 		return nil //nolint:nilerr // The format has changed, and that reissues anyway.
 	}
-	switch err := c.req.Issuer.Verify(ctx, c.anchor(), token); {
+	switch err := c.req.Issuer.Verify(ctx, c.stored(), token); {
 	case reason.TokenRejected.In(err):
 		c.rec.State = c.rec.State.Rejected()
 	case reason.APICredential.In(err):
@@ -127,7 +129,7 @@ func (c *credential) verify(ctx context.Context) *reason.Problem {
 
 // settle stores the record, and reports its problem if that is news.
 func (c *credential) settle(ctx context.Context, problem *reason.Problem) error {
-	ctx, cancel := batch.Overtime(ctx)
+	ctx, cancel := batch.WithTimeToSave(ctx)
 	defer cancel()
 
 	news := problem != nil && !problem.Equal(c.rec.Problem)
@@ -143,11 +145,11 @@ func (c *credential) settle(ctx context.Context, problem *reason.Problem) error 
 		return err
 	}
 	if news {
-		c.emit(ctx, problem)
+		c.emit(ctx, problem.Note())
 	}
 	return nil
 }
 
-func (c *credential) emit(ctx context.Context, what *reason.Problem) {
+func (c *credential) emit(ctx context.Context, what reason.Note) {
 	c.Events.Emit(ctx, c.req.Source.Reference(), what)
 }

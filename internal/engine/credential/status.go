@@ -21,13 +21,53 @@ type Status struct {
 	Outdated bool
 }
 
-func statusOf(req Request, rec record.Record, now time.Time) Status {
-	status := Status{ID: req.ID, Times: rec.State.Current, Problem: cmp.Or(rec.Problem, req.Notice, rec.Upstream.Problem)}
-	status.Ready = now.Before(status.ExpiresAt) && rec.State.Revoking == "" && rec.State.SourceUID == req.SourceUID
-	if p := rec.Problem; p != nil && p.Reason == reason.SecretContended {
-		status.Ready = false
+// Statuses are those of one run's credentials.
+type Statuses map[record.ID]Status
+
+// StatusOf is the one test of whether a credential is Ready.
+func StatusOf(req Request, rec record.Record, now time.Time) Status {
+	state := rec.State
+	contended := rec.Problem != nil && rec.Problem.Reason == reason.SecretContended
+	return Status{
+		ID:      req.ID,
+		Times:   state.Current,
+		Ready:   state.Current.Valid(now) && state.Revoking == "" && state.SourceUID == req.SourceUID && !contended,
+		Problem: cmp.Or(rec.Problem, req.Notice, rec.Upstream.Problem),
 	}
-	return status
+}
+
+// Readiness is all that can keep a source from being Ready.
+type Readiness struct {
+	// Held is what keeps all of its credentials from being issued.
+	Held *reason.Problem
+	// Rights is what is wrong with its account or its grants.
+	Rights      *reason.Problem
+	Credentials []Status
+}
+
+// unreadiness is what a source's Ready condition shows. The first that applies wins.
+var unreadiness = []func(Readiness) *reason.Problem{
+	func(r Readiness) *reason.Problem { return r.first(stopped) },
+	func(r Readiness) *reason.Problem { return r.Held },
+	func(r Readiness) *reason.Problem { return r.Rights },
+	func(r Readiness) *reason.Problem { return r.first(Status.Unready) },
+}
+
+// Problem is why the source is not Ready, or nil.
+func (r Readiness) Problem() *reason.Problem {
+	for _, check := range unreadiness {
+		if problem := check(r); problem != nil {
+			return problem
+		}
+	}
+	return nil
+}
+
+func (r Readiness) first(check func(Status) *reason.Problem) (problem *reason.Problem) {
+	for _, status := range r.Credentials {
+		problem = cmp.Or(problem, check(status))
+	}
+	return problem
 }
 
 // Unready is why the credential is not as it was asked for, or nil. A renewal
@@ -43,9 +83,8 @@ func (s Status) Unready() *reason.Problem {
 	}
 }
 
-// Stopped is why the user's own wish leaves the credential without a token, or
-// why that wish has not been met. It is reported ahead of any other fault.
-func (s Status) Stopped() *reason.Problem {
+// stopped is why the user's own wish leaves a credential without a token, or why that wish has not been met.
+func stopped(s Status) *reason.Problem {
 	if s.Problem != nil && (s.Problem.Reason.Stopped() || s.Problem.Reason == reason.RevokeFailed) {
 		return s.Problem
 	}

@@ -17,27 +17,29 @@ type credential struct {
 	// fresh is true if the objects were taken not to exist, and loaded once they are known.
 	fresh, loaded bool
 	rec           record.Record
-	// stored holds the record, and published is whatever Secret has the
+	// recordSecret holds the record, and published is whatever Secret has the
 	// requested name. Each is nil if there is none.
-	stored, published *corev1.Secret
+	recordSecret, published *corev1.Secret
 }
 
-func (c *credential) anchor() Anchor { return Anchor{Record: c.rec, UID: c.stored.UID, First: c.fresh} }
+func (c *credential) stored() record.Stored {
+	return record.Stored{Record: c.rec, UID: c.recordSecret.UID, First: c.fresh}
+}
 
 func (c *credential) load(ctx context.Context) (err error) {
-	place := c.req.RecordPlace(c.Namespace)
-	if c.stored, err = kube.Find[corev1.Secret](ctx, c.API, place.Namespace, place.Name); err != nil {
+	place := c.RecordPlace(c.req.ID)
+	if c.recordSecret, err = kube.Find[corev1.Secret](ctx, c.API, place.Namespace, place.Name); err != nil {
 		return err
 	}
-	if err := record.CheckType(c.stored); err != nil {
+	if err := record.CheckType(c.recordSecret); err != nil {
 		return err
 	}
 	if c.published, err = kube.Find[corev1.Secret](ctx, c.API, c.req.Secret.Namespace, c.req.Secret.Name); err != nil {
 		return err
 	}
-	if c.stored != nil {
-		var believed bool
-		if c.rec, believed = record.Believed(c.stored, c.stored.Type, c.Namespace); !believed || c.stored.DeletionTimestamp != nil {
+	if c.recordSecret != nil {
+		stored, believed := c.Believed(c.recordSecret, c.recordSecret.Type)
+		if c.rec = stored.Record; !believed || stored.Deleting {
 			// Nobody knows which tokens depend on it, so they all go.
 			c.rec.State.Live, c.rec.State.Revoking = true, reason.RecordDamaged
 		}
@@ -48,9 +50,9 @@ func (c *credential) load(ctx context.Context) (err error) {
 
 // save stores the record if it has changed.
 func (c *credential) save(ctx context.Context) (err error) {
-	c.stored, err = kube.Save(ctx, c.API, c.req.Home(c.Namespace), c.stored, func(next *corev1.Secret) error {
-		if c.stored == nil && c.req.SourceUID != "" {
-			c.req.Own(&next.ObjectMeta)
+	c.recordSecret, err = kube.Save(ctx, c.API, c.Home(c.req.ID), c.recordSecret, func(next *corev1.Secret) error {
+		if c.recordSecret == nil && c.req.SourceUID != "" {
+			c.SetOwner(c.req.Source, &next.ObjectMeta)
 		}
 		return c.rec.Encode(next)
 	})

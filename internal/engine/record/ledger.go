@@ -29,8 +29,8 @@ type Ledger struct {
 	// Applied is a digest of the last plan that was carried out in full.
 	Applied string           `json:"applied,omitempty"`
 	Failure rotation.Failure `json:"failure,omitzero"`
-	Target  Target           `json:"target,omitzero"`
-	Guests  Guests           `json:"guests,omitzero"`
+	Remote  Remote           `json:"target,omitzero"`
+	Invited Invited          `json:"guests,omitzero"`
 	// Self is the UID of the Secret that the ledger was written to.
 	Self types.UID `json:"self,omitempty"`
 
@@ -38,8 +38,8 @@ type Ledger struct {
 	RestoredAt time.Time `json:"-"`
 }
 
-// Guests are the clusters that an invitation has admitted.
-type Guests struct {
+// Invited are the clusters that an invitation has admitted.
+type Invited struct {
 	// Invitation is the UID of the one that admitted them.
 	Invitation types.UID `json:"invitation"`
 	// Clusters are digests of their client IDs.
@@ -89,9 +89,9 @@ func DecodeLedger(object metav1.Object) (Ledger, bool) {
 	return l, true
 }
 
-// SightLedger is DecodeLedger, except that a damaged ledger is an empty one of the source
+// LedgerOf is DecodeLedger, except that a damaged ledger is an empty one of the source
 // that it is marked as. Otherwise nothing would remove it once that source is gone.
-func SightLedger(object metav1.Object) (Ledger, bool) {
+func LedgerOf(object metav1.Object) (Ledger, bool) {
 	if l, readable := DecodeLedger(object); readable {
 		return l, true
 	}

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
@@ -25,8 +24,8 @@ const (
 	// AnnotationState holds the record, so that no filter has to read a Secret's data
 	// and marking the Secret immutable cannot freeze it.
 	AnnotationState = "latchkey.dev/state"
-	// MaxWorkloadState is more than a workload's record has with the longest names and messages.
-	MaxWorkloadState = 6 << 10
+	// MaxTenantState is more than a record beside its Secret has with the longest names and messages.
+	MaxTenantState = 6 << 10
 
 	formatVersion = 1
 )
@@ -46,6 +45,16 @@ type Record struct {
 	Upstream   Upstream `json:"upstream,omitzero"`
 	// Pin is set if the tokens are another cluster's.
 	Pin Pin `json:"pin,omitzero"`
+}
+
+// Stored is a record with the identity of its Secret, which tokens are bound to or listed in.
+type Stored struct {
+	Record
+	UID       types.UID
+	CreatedAt time.Time
+	Deleting  bool
+	// First is true if no record had this name before.
+	First bool `json:"-"`
 }
 
 // Upstream is what was last made of another controller's Secret from which the
@@ -82,25 +91,6 @@ type Token struct {
 // OfType selects the Secrets that may be records or ledgers, for a reader that gets only their metadata.
 var OfType = map[string]string{"type": string(Type)}
 
-// Believed reads the record in a Secret of this type, and decides for the hooks and the plugin
-// whether it is one. A copy, a forgery and one that is damaged are not, and cause nothing.
-func Believed(object metav1.Object, secretType corev1.SecretType, moduleNamespace string) (Record, bool) {
-	var r Record
-	if secretType != Type || !decode(object, &r) || r.Format != formatVersion || r.RecordPlace(moduleNamespace) != PlaceOf(object) {
-		return Record{}, false
-	}
-	if r.Capability == v1alpha1.CapabilityWorkload && (!r.isWorkloads() || len(object.GetAnnotations()[AnnotationState]) > MaxWorkloadState) {
-		return Record{}, false
-	}
-	return r, true
-}
-
-// isWorkloads reports whether the ID is just what some WorkloadGroup would have.
-// A tenant can forge such a record, so it may lead to no other Secret than that group's.
-func (id ID) isWorkloads() bool {
-	return id.Source.Kind == "WorkloadGroup" && len(validation.IsDNS1123Subdomain(id.Source.Name)) == 0 && id == Workload(id.Source)
-}
-
 // Encode writes the record into a Secret, keeping other tools' metadata.
 func (r Record) Encode(into *corev1.Secret) error {
 	r.Format, into.Name = formatVersion, r.RecordName()
@@ -110,7 +100,7 @@ func (r Record) Encode(into *corev1.Secret) error {
 
 // CheckType fails for a Secret that is in the place of a record or a ledger, and is neither. It may be nil.
 func CheckType(found *corev1.Secret) error {
-	if found == nil || found.Type == Type {
+	if found == nil || (Ownership{Type: Type}).Covers(found) {
 		return nil
 	}
 	return reason.SecretConflict.Because("Secret %s is not Latchkey's, and has the name that a record needs: delete it", PlaceOf(found))

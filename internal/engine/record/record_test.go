@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/kube/naming"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
@@ -33,18 +35,42 @@ const (
 "ignored":{"reason":"Unauthorized","message":"m"},"down":true,"swept":"s","closed":true}}`
 )
 
+var (
+	nodes     = Store{Capability: "node", Location: InModule, Namespace: "latchkey"}
+	workloads = Store{Capability: "workload", Location: BesideSecret, Namespace: "latchkey", SourceKind: "WorkloadGroup", SecretOf: tokenOf}
+)
+
+func tokenOf(group Source, _ string) Place {
+	return Place{Namespace: group.Namespace, Name: naming.Object(group.Name + "-token")}
+}
+
+func workloadID(group Source) ID {
+	return ID{Capability: "workload", Source: group, Secret: tokenOf(group, "")}
+}
+
+func believe(object *corev1.Secret, secretType corev1.SecretType) (Stored, bool) {
+	return Stores(func(name v1alpha1.Capability) Store {
+		if name == workloads.Capability {
+			return workloads
+		}
+		other := nodes
+		other.Capability = name
+		return other
+	}).Believed(object, secretType)
+}
+
 func stored(name, state string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "latchkey", Name: name, Annotations: map[string]string{AnnotationState: state}}}
 }
 
 func TestAStoredRecordOpensWhole(t *testing.T) {
 	object := stored("latchkey-record-worker-bc091cb40d1f3a42", storedRecord)
-	rec, readable := Believed(object, Type, "latchkey")
+	rec, readable := believe(object, Type)
 	require.True(t, readable)
 	require.NoError(t, rec.Encode(object))
 	require.JSONEq(t, storedRecord, object.Annotations[AnnotationState])
 
-	_, readable = Believed(stored("latchkey-record-a-copy", storedRecord), Type, "latchkey")
+	_, readable = believe(stored("latchkey-record-a-copy", storedRecord), Type)
 	require.False(t, readable)
 }
 
@@ -59,12 +85,12 @@ func TestAStoredLedgerOpensWhole(t *testing.T) {
 func TestWhatATenantCanForgeIsBelievedOnlyAsItsOwnGroupsRecord(t *testing.T) {
 	group := Source{Kind: "WorkloadGroup", Namespace: "apps", Name: "vm"}
 	forge := func(edit func(*Record)) *corev1.Secret {
-		rec, object := Record{ID: Workload(group)}, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "apps"}}
+		rec, object := Record{ID: workloadID(group)}, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "apps"}}
 		edit(&rec)
 		require.NoError(t, rec.Encode(object))
 		return object
 	}
-	believed := func(object *corev1.Secret) bool { _, is := Believed(object, object.Type, "latchkey"); return is }
+	believed := func(object *corev1.Secret) bool { _, is := believe(object, object.Type); return is }
 	require.True(t, believed(forge(func(*Record) {})))
 
 	for name, edit := range map[string]func(*Record){
@@ -72,9 +98,9 @@ func TestWhatATenantCanForgeIsBelievedOnlyAsItsOwnGroupsRecord(t *testing.T) {
 		"another kind of source":         func(r *Record) { r.Source.Kind = "ClusterInvitation" },
 		"another Secret":                 func(r *Record) { r.Secret.Name = "edge" },
 		"a source in another namespace":  func(r *Record) { r.Source.Namespace = "other" },
-		"a group in another namespace":   func(r *Record) { r.ID = Workload(Source{Kind: group.Kind, Namespace: "other", Name: "vm"}) },
-		"a group that cannot be read":    func(r *Record) { r.ID = Workload(Source{Kind: group.Kind, Namespace: "apps", Name: "a/b"}) },
-		"more than Latchkey would write": func(r *Record) { r.Unfinished = strings.Repeat("x", MaxWorkloadState) },
+		"a group in another namespace":   func(r *Record) { r.ID = workloadID(Source{Kind: group.Kind, Namespace: "other", Name: "vm"}) },
+		"a group that cannot be read":    func(r *Record) { r.ID = workloadID(Source{Kind: group.Kind, Namespace: "apps", Name: "a/b"}) },
+		"more than Latchkey would write": func(r *Record) { r.Unfinished = strings.Repeat("x", MaxTenantState) },
 	} {
 		require.False(t, believed(forge(edit)), name)
 	}
@@ -86,23 +112,23 @@ func TestWhatATenantCanForgeIsBelievedOnlyAsItsOwnGroupsRecord(t *testing.T) {
 }
 
 func TestTheLongestRecordOfAWorkloadIsBelieved(t *testing.T) {
-	rec, _ := Believed(stored("latchkey-record-worker-bc091cb40d1f3a42", storedRecord), Type, "latchkey")
+	rec, _ := believe(stored("latchkey-record-worker-bc091cb40d1f3a42", storedRecord), Type)
 	long := func(length int) string { return strings.Repeat("x", length) }
-	rec.ID = Workload(Source{APIVersion: "networking.istio.io/v1alpha3", Kind: "WorkloadGroup", Namespace: long(63), Name: long(253), UID: types.UID(long(36))})
+	rec.ID = workloadID(Source{APIVersion: "networking.istio.io/v1alpha3", Kind: "WorkloadGroup", Namespace: long(63), Name: long(253), UID: types.UID(long(36))})
 	rec.Problem = reason.IssueFailed.Because("%s", strings.Repeat(`a "b" `, 1000))
 	rec.State.Failure.Problem, rec.State.Rotate, rec.State.Revoke = rec.Problem, long(64), long(64)
 	// This stands for the lists of keys, and the digests.
 	rec.Published.Labels = []string{long(800)}
 	object := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: long(63)}}
 	require.NoError(t, rec.Encode(object))
-	_, believed := Believed(object, Type, "latchkey")
+	_, believed := believe(object, Type)
 	require.True(t, believed)
 }
 
 func FuzzARecordIsBelievedOnlyAtItsOwnName(f *testing.F) {
 	f.Add(storedRecord)
 	f.Fuzz(func(t *testing.T, state string) {
-		if rec, readable := Believed(stored("latchkey-record-worker-bc091cb40d1f3a42", state), Type, "latchkey"); readable {
+		if rec, readable := believe(stored("latchkey-record-worker-bc091cb40d1f3a42", state), Type); readable {
 			require.Equal(t, "NodeGroup/worker latchkey/join-worker", rec.Source.String()+" "+rec.Secret.String())
 			require.NoError(t, rec.Encode(&corev1.Secret{}))
 		}

@@ -27,8 +27,8 @@ type Pin struct {
 	Vouched string `json:"vouched,omitempty"`
 }
 
-// Target is what a ledger knows of a remote cluster.
-type Target struct {
+// Remote is what a ledger knows of a remote cluster.
+type Remote struct {
 	Pin
 	// Spec outlives a source whose finalizer was removed, so that the target is still cleaned.
 	Spec *v1alpha1.Target `json:"spec,omitempty"`

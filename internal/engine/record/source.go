@@ -56,7 +56,18 @@ func (s Source) Mark(object *metav1.ObjectMeta) {
 	metav1.SetMetaDataAnnotation(object, v1alpha1.AnnotationSource, s.String())
 }
 
-// Marked reports whether an object says that it was made for this source.
-func (s Source) Marked(object metav1.Object) bool {
-	return object.GetAnnotations()[v1alpha1.AnnotationSource] == s.String()
+// Own makes the source an owner of the object where Kubernetes allows that. It
+// is a backstop: the garbage collector cleans up while Latchkey is down.
+func (s Source) Own(object *metav1.ObjectMeta) {
+	if s.Namespace != "" && s.Namespace != object.Namespace {
+		return
+	}
+	owner := metav1.OwnerReference{APIVersion: s.APIVersion, Kind: s.Kind, Name: s.Name, UID: s.UID}
+	for i, existing := range object.OwnerReferences {
+		if existing.Kind == s.Kind && existing.Name == s.Name {
+			object.OwnerReferences[i] = owner
+			return
+		}
+	}
+	object.OwnerReferences = append(object.OwnerReferences, owner)
 }

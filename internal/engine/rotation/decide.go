@@ -8,7 +8,7 @@ import (
 )
 
 type input struct {
-	Request
+	Desired
 	Observed
 	now time.Time
 }
@@ -40,14 +40,14 @@ var issuances = []check{
 }
 
 // Decide says what to do with a credential at the given time.
-func Decide(req Request, seen Observed, now time.Time) Decision {
-	in := input{Request: req, Observed: seen, now: now}
+func Decide(desired Desired, seen Observed, now time.Time) Decision {
+	in := input{Desired: desired, Observed: seen, now: now}
 	if seen.State.Live {
 		if why := first(revocations, in); why != "" {
 			return Decision{Action: Revoke, Reason: why}
 		}
 	}
-	if problem := cmp.Or(in.Stopped(in.now), req.Hold, seen.Obstacle); problem != nil {
+	if problem := cmp.Or(in.Stopped(in.now), desired.Holds.First(), seen.Obstacle); problem != nil {
 		return refuse(problem)
 	}
 	why := first(issuances, in)
@@ -81,11 +81,11 @@ func when(found bool, why reason.Reason) reason.Reason {
 }
 
 // Stopped returns why the request may have no token at all, if that is so.
-func (r Request) Stopped(now time.Time) *reason.Problem {
+func (r Desired) Stopped(now time.Time) *reason.Problem {
 	if !r.Deadline.IsZero() && !now.Before(r.Deadline) {
 		return reason.Ended.Because("access ended at %s", r.Deadline.UTC().Format(time.RFC3339))
 	}
-	return r.Stop
+	return r.Stops.First()
 }
 
 func revocationUnfinished(in input) reason.Reason { return in.State.Revoking }
@@ -130,7 +130,7 @@ func nothingCurrent(in input) reason.Reason {
 }
 
 func expired(in input) reason.Reason {
-	return when(!in.now.Before(in.State.Current.ExpiresAt), reason.Expired)
+	return when(!in.State.Current.Valid(in.now), reason.Expired)
 }
 
 func rotateRequested(in input) reason.Reason {

@@ -10,18 +10,18 @@ import (
 )
 
 var (
-	noon      = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-	fourHours = Lifetime{TTL: 4 * time.Hour, RenewBefore: 3 * time.Hour}
-	suspended = reason.Suspended.Because("suspended")
-	invalid   = reason.InvalidAnnotation.Because("banana")
-	failed    = reason.IssueFailed.Because("quota")
+	noon       = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+	fourHours  = Lifetime{TTL: 4 * time.Hour, RenewBefore: 3 * time.Hour}
+	suspension = Ranked[StopCause]{Suspended, reason.Suspended.Because("suspended")}
+	invalid    = Ranked[HoldCause]{BadSource, reason.InvalidAnnotation.Because("banana")}
+	failed     = reason.IssueFailed.Because("quota")
 )
 
 // atRest is a credential issued at noon, a minute later.
 func atRest() input {
-	req := Request{Terms: Terms{SourceUID: "u", Identity: "i", Content: "c", Lifetime: fourHours, Rotate: "1", Revoke: "1"}}
-	state := State{}.Issued(req, reason.Created, req.Schedule("key", noon, noon.Add(4*time.Hour)))
-	return input{Request: req, Observed: Observed{State: state, Output: Intact}, now: noon.Add(time.Minute)}
+	desired := Desired{Terms: Terms{SourceUID: "u", Identity: "i", Content: "c", Lifetime: fourHours, Rotate: "1", Revoke: "1"}}
+	state := State{}.Issued(desired, reason.Created, desired.Schedule("key", noon, noon.Add(4*time.Hour)))
+	return input{Desired: desired, Observed: Observed{State: state, Output: Intact}, now: noon.Add(time.Minute)}
 }
 
 func TestDecide(t *testing.T) {
@@ -48,18 +48,18 @@ func TestDecide(t *testing.T) {
 		{"an edited Secret", func(in *input) { in.Output = Altered }, Issue, reason.SecretAltered},
 		{"a deleted Secret", func(in *input) { in.Output = Missing }, Revoke, reason.SecretDeleted},
 		{"a Secret deleted and restored", func(in *input) { in.Output = Replaced }, Revoke, reason.SecretDeleted},
-		{"a first token that was never published", func(in *input) { in.Observed = Observed{State: State{}.Opened(in.Request)} }, Revoke, reason.Interrupted},
+		{"a first token that was never published", func(in *input) { in.Observed = Observed{State: State{}.Opened(in.Desired)} }, Revoke, reason.Interrupted},
 		{"a renewal that was published and not recorded", func(in *input) { in.now, in.Output = in.State.Current.RenewAt, Altered }, Issue, reason.Due},
 		{"a rejected token", func(in *input) { in.State = in.State.Rejected() }, Issue, reason.TokenRejected},
-		{"suspended", func(in *input) { in.Stop = suspended }, Revoke, reason.Suspended},
+		{"suspended", func(in *input) { in.Stops = suspension }, Revoke, reason.Suspended},
 		{"suspended and revoked", func(in *input) {
-			in.Stop = suspended
-			in.State = in.State.Revoked(in.Request, reason.Suspended)
+			in.Stops = suspension
+			in.State = in.State.Revoked(in.Desired, reason.Suspended)
 		}, Refuse, reason.Suspended},
-		{"resumed", func(in *input) { in.State = in.State.Revoked(Request{Stop: suspended}, reason.Suspended) }, Issue, reason.Resumed},
+		{"resumed", func(in *input) { in.State = in.State.Revoked(Desired{Stops: suspension}, reason.Suspended) }, Issue, reason.Resumed},
 		{"resumed before the revocation succeeded", func(in *input) { in.State.Revoking = reason.Suspended }, Revoke, reason.Suspended},
-		{"unreadable terms revoke nothing", func(in *input) { in.Hold, in.Identity, in.Lifetime = invalid, "", Lifetime{} }, Refuse, reason.InvalidAnnotation},
-		{"unreadable terms do not block a revocation", func(in *input) { in.Hold, in.Revoke = invalid, "2" }, Revoke, reason.RevokeRequested},
+		{"unreadable terms revoke nothing", func(in *input) { in.Holds, in.Identity, in.Lifetime = invalid, "", Lifetime{} }, Refuse, reason.InvalidAnnotation},
+		{"unreadable terms do not block a revocation", func(in *input) { in.Holds, in.Revoke = invalid, "2" }, Revoke, reason.RevokeRequested},
 		{"a deadline at the token's expiry", func(in *input) { in.Deadline = noon.Add(4 * time.Hour) }, Issue, reason.SpecChanged},
 		{"a deadline before the token's expiry", func(in *input) { in.Deadline = noon.Add(4*time.Hour - time.Second) }, Revoke, reason.LifetimeReduced},
 		{"at the deadline", func(in *input) { in.Deadline = in.now }, Revoke, reason.Ended},
@@ -72,7 +72,7 @@ func TestDecide(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			in := atRest()
 			tc.change(&in)
-			got := Decide(in.Request, in.Observed, in.now)
+			got := Decide(in.Desired, in.Observed, in.now)
 			require.Equal(t, tc.action, got.Action)
 			require.Equal(t, tc.why, got.Reason)
 		})
@@ -82,6 +82,6 @@ func TestDecide(t *testing.T) {
 func fail(in *input, ago time.Duration) {
 	in.Content = "d"
 	for range promptAttempts {
-		in.State = in.State.Failed(in.Request, failed, in.now.Add(-ago))
+		in.State = in.State.Failed(in.Desired, failed, in.now.Add(-ago))
 	}
 }

@@ -13,10 +13,10 @@ import (
 
 // world is one credential, a server that grants tokens, and a user who meddles.
 type world struct {
-	t      *testing.T
-	random *rand.Rand
-	now    time.Time
-	req    Request
+	t       *testing.T
+	random  *rand.Rand
+	now     time.Time
+	desired Desired
 	// stored is the record. Nothing else outlives a run, so every run is a restart.
 	stored    []byte
 	output    Output
@@ -38,7 +38,7 @@ func TestPromisesHoldThroughRandomHistories(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: noon, stored: []byte("{}")}
 			w.serverMax = time.Duration(2+w.random.IntN(20)) * time.Minute
-			w.req.Terms = Terms{SourceUID: "0", Identity: "0", Lifetime: w.anyLifetime()}
+			w.desired.Terms = Terms{SourceUID: "0", Identity: "0", Lifetime: w.anyLifetime()}
 			for step := range 400 {
 				quiet := w.random.IntN(15) > 0
 				if !quiet {
@@ -58,30 +58,30 @@ func (w *world) anyLifetime() Lifetime {
 }
 
 func (w *world) meddle(value string) {
-	before, revokes := w.req.Lifetime.TTL, false
+	before, revokes := w.desired.Lifetime.TTL, false
 	switch w.random.IntN(11) {
 	case 0:
-		w.req.Rotate = value
+		w.desired.Rotate = value
 	case 1:
-		w.req.Revoke, revokes = value, true
+		w.desired.Revoke, revokes = value, true
 	case 2:
-		w.req.Rotate, w.req.Revoke = "", ""
+		w.desired.Rotate, w.desired.Revoke = "", ""
 	case 3:
-		w.req.Content = value
+		w.desired.Content = value
 	case 4:
-		w.req.Identity, revokes = value, true
+		w.desired.Identity, revokes = value, true
 	case 5:
-		w.req.Lifetime = w.anyLifetime()
-		revokes = w.req.Lifetime.TTL < before
+		w.desired.Lifetime = w.anyLifetime()
+		revokes = w.desired.Lifetime.TTL < before
 	case 6:
 		w.output, revokes = Missing, true
 	case 7:
-		w.req.SourceUID, revokes = value, true
+		w.desired.SourceUID, revokes = value, true
 	case 8:
-		w.req.Stop, revokes = suspended, true
+		w.desired.Stops, revokes = suspension, true
 		w.doom()
 		w.run()
-		w.req.Stop = nil
+		w.desired.Stops = Ranked[StopCause]{}
 	case 9: // Latchkey is down for a while.
 		w.now = w.now.Add(time.Duration(w.random.IntN(900)) * time.Second)
 	case 10:
@@ -120,7 +120,7 @@ func (w *world) checkRun(quiet bool) {
 		if token.doomed != token.revoked {
 			require.Failf(w.t, "promises 1 and 3: a token is revoked if and only if an edit called for it", "%+v", token)
 		}
-		if !token.revoked && token.ExpiresAt.After(w.now.Add(w.req.Lifetime.TTL)) {
+		if !token.revoked && token.ExpiresAt.After(w.now.Add(w.desired.Lifetime.TTL)) {
 			require.Failf(w.t, "promise 2: no token outlives the ttl", "%+v", token)
 		}
 	}
@@ -133,22 +133,22 @@ func (w *world) checkRun(quiet bool) {
 func (w *world) run() Decision {
 	var state State
 	require.NoError(w.t, json.Unmarshal(w.stored, &state))
-	decision := Decide(w.req, Observed{State: state, Output: w.output}, w.now)
+	decision := Decide(w.desired, Observed{State: state, Output: w.output}, w.now)
 	if decision.Action == Revoke {
 		for _, token := range w.tokens {
 			token.revoked = true
 		}
-		state = state.Revoked(w.req, decision.Reason)
-		decision = Decide(w.req, Observed{State: state, Output: w.output}, w.now)
+		state = state.Revoked(w.desired, decision.Reason)
+		decision = Decide(w.desired, Observed{State: state, Output: w.output}, w.now)
 	}
 	if decision.Action == Issue {
-		granted := min(w.req.Ask(w.now), w.serverMax)
+		granted := min(w.desired.Ask(w.now), w.serverMax)
 		w.published = &token{
-			Times:       w.req.Schedule(w.t.Name(), w.now, w.now.Add(granted)),
-			renewBefore: w.req.Lifetime.WithTTL(granted).RenewBefore,
+			Times:       w.desired.Schedule(w.t.Name(), w.now, w.now.Add(granted)),
+			renewBefore: w.desired.Lifetime.WithTTL(granted).RenewBefore,
 		}
 		w.tokens, w.output = append(w.tokens, w.published), Intact
-		state = state.Opened(w.req).Issued(w.req, decision.Reason, w.published.Times)
+		state = state.Opened(w.desired).Issued(w.desired, decision.Reason, w.published.Times)
 	}
 	var err error
 	w.stored, err = json.Marshal(state)

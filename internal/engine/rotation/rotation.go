@@ -9,8 +9,8 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
-// Terms are what a source asks of its tokens. A request has the terms wanted
-// now, and the state has those under which tokens were last issued.
+// Terms are what a source asks of its tokens. Desired has the terms wanted
+// now, and State has those under which tokens were last issued.
 type Terms struct {
 	// SourceUID tells a source from an earlier one of the same name.
 	SourceUID string `json:"sourceUID,omitempty"`
@@ -33,15 +33,15 @@ func (t Terms) Digest() string {
 		t.Deadline.UTC().Format(time.RFC3339), t.Rotate, t.Revoke)
 }
 
-// Request is the credential that a source asks for.
-type Request struct {
+// Desired is what a source asks of one credential.
+type Desired struct {
 	Terms
 	// CreatedAt is when the source was created.
 	CreatedAt time.Time
-	// Stop, if set, revokes every token and issues none.
-	Stop *reason.Problem
-	// Hold, if set, issues none but leaves the valid ones alone.
-	Hold *reason.Problem
+	// Stops revoke every token and issue none.
+	Stops Ranked[StopCause]
+	// Holds issue none, but leave the valid ones alone.
+	Holds Ranked[HoldCause]
 }
 
 // Output is how the published Secret compares with the record.

@@ -27,25 +27,25 @@ type State struct {
 
 // Opened is the state to store before a token is made, so that a crash cannot
 // leave a token that no later revocation covers.
-func (s State) Opened(req Request) State {
+func (s State) Opened(desired Desired) State {
 	s.Live = true
-	s.SourceUID, s.Identity = req.SourceUID, req.Identity
-	s.Revoke = cmp.Or(req.Revoke, s.Revoke)
-	if s.Lifetime != req.Lifetime {
+	s.SourceUID, s.Identity = desired.SourceUID, desired.Identity
+	s.Revoke = cmp.Or(desired.Revoke, s.Revoke)
+	if s.Lifetime != desired.Lifetime {
 		// Without its content, the state still calls for a rotation after a crash.
-		s.Lifetime, s.Content = req.Lifetime, ""
+		s.Lifetime, s.Content = desired.Lifetime, ""
 	}
 	return s
 }
 
 // Issued is the state once a token has been published.
-func (s State) Issued(req Request, why reason.Reason, times Times) State {
-	next := State{Terms: req.Terms, Live: true, LiveUntil: times.ExpiresAt, Current: times, Reason: why}
+func (s State) Issued(desired Desired, why reason.Reason, times Times) State {
+	next := State{Terms: desired.Terms, Live: true, LiveUntil: times.ExpiresAt, Current: times, Reason: why}
 	if s.LiveUntil.After(next.LiveUntil) {
 		next.LiveUntil = s.LiveUntil
 	}
 	// Removing a trigger annotation does nothing, so its last value is kept.
-	next.Rotate, next.Revoke = cmp.Or(req.Rotate, s.Rotate), cmp.Or(req.Revoke, s.Revoke)
+	next.Rotate, next.Revoke = cmp.Or(desired.Rotate, s.Rotate), cmp.Or(desired.Revoke, s.Revoke)
 	if times.IssuedAt.Sub(s.Repairs.At) < 2*maxRepairDelay {
 		next.Repairs = s.Repairs
 	}
@@ -56,10 +56,11 @@ func (s State) Issued(req Request, why reason.Reason, times Times) State {
 }
 
 // Revoked is the state once every token is dead.
-func (s State) Revoked(req Request, why reason.Reason) State {
+func (s State) Revoked(desired Desired, why reason.Reason) State {
 	s.Live, s.LiveUntil, s.Revoking, s.Current, s.Reason = false, time.Time{}, "", Times{}, why
-	s.Revoke = cmp.Or(req.Revoke, s.Revoke)
-	if why == reason.Ended || why == reason.APICredential || why == reason.SourceRemoved || (req.Stop != nil && why == req.Stop.Reason) {
+	s.Revoke = cmp.Or(desired.Revoke, s.Revoke)
+	stop := desired.Stops.First()
+	if why == reason.Ended || why == reason.APICredential || why == reason.SourceRemoved || (stop != nil && why == stop.Reason) {
 		s.Reason = reason.Resumed
 	}
 	return s
@@ -72,7 +73,7 @@ func (s State) Rejected() State {
 }
 
 // Failed is the state after a failed attempt to issue.
-func (s State) Failed(req Request, problem *reason.Problem, now time.Time) State {
-	s.Failure = s.Failure.Again(req.Digest(), problem, now)
+func (s State) Failed(desired Desired, problem *reason.Problem, now time.Time) State {
+	s.Failure = s.Failure.Again(desired.Digest(), problem, now)
 	return s
 }

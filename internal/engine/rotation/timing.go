@@ -39,6 +39,9 @@ type Times struct {
 // IsZero reports whether there is no token.
 func (t Times) IsZero() bool { return t.ExpiresAt.IsZero() }
 
+// Valid reports whether there is a token that has not expired.
+func (t Times) Valid(now time.Time) bool { return now.Before(t.ExpiresAt) }
+
 // WithTTL returns a lifetime of ttl that renews at the same fraction.
 func (l Lifetime) WithTTL(ttl time.Duration) Lifetime {
 	if ttl == l.TTL {

@@ -10,15 +10,17 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/capability"
+	"github.com/latchkey-dev/latchkey/internal/host/hookconfig"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 )
 
 // adapt makes a module-sdk hook. Its jq filters only project, and each run
 // passes the projections through the hook's own Go filters.
-func adapt(h hook.Hook, served func(kube.Foreign) schema.GroupVersionKind) *sdk.Hook {
-	native, specs := h.Config(platform.Deckhouse), h.Watches(platform.Deckhouse)
+func adapt(h binding.Hook, capabilities capability.List, served func(kube.Kind) schema.GroupVersionKind) *sdk.Hook {
+	native, specs := hookconfig.Of(h, platform.Deckhouse), h.Watches(platform.Deckhouse)
 	config := &sdk.HookConfig{Queue: native.Queue}
 	for _, schedule := range native.Schedule {
 		config.Schedule = append(config.Schedule, sdk.ScheduleConfig(schedule))
@@ -38,7 +40,7 @@ func adapt(h hook.Hook, served func(kube.Foreign) schema.GroupVersionKind) *sdk.
 			config.Kubernetes = append(config.Kubernetes, adaptBinding(binding, spec.Projection.Program(), native.AllowFailure))
 		}
 	}
-	return &sdk.Hook{Config: config, ReconcileFunc: func(ctx context.Context, input *sdk.HookInput) error { return run(ctx, h, input) }}
+	return &sdk.Hook{Config: config, ReconcileFunc: func(ctx context.Context, input *sdk.HookInput) error { return run(ctx, h, capabilities, input) }}
 }
 
 func adaptBinding(native gohook.KubernetesConfig, projection string, allowFailure bool) sdk.KubernetesConfig {
@@ -60,8 +62,8 @@ func adaptBinding(native gohook.KubernetesConfig, projection string, allowFailur
 	return binding
 }
 
-func run(ctx context.Context, h hook.Hook, input *sdk.HookInput) error {
-	snapshots := gohook.Snapshots{}
+func run(ctx context.Context, h binding.Hook, capabilities capability.List, input *sdk.HookInput) error {
+	snapshots := binding.Snapshots{}
 	for _, spec := range h.Watches(platform.Deckhouse) {
 		for _, projection := range input.Snapshots.Get(spec.Name) {
 			object := &unstructured.Unstructured{}
@@ -71,22 +73,22 @@ func run(ctx context.Context, h hook.Hook, input *sdk.HookInput) error {
 			spec.Add(snapshots, object)
 		}
 	}
-	env, err := connect()
+	env, err := connect(capabilities)
 	if err != nil {
 		return err
 	}
-	err = h.Run(ctx, env, hook.Exchange{
-		Given: hook.SettingsIn(input.Values, env.Platform), Snapshots: snapshots,
+	err = h.Run(ctx, env, binding.Exchange{
+		Given: binding.SettingsIn(input.Values, env.Rules), Snapshots: snapshots,
 		Values: input.Values, PatchCollector: input.PatchCollector, MetricsCollector: input.MetricsCollector,
 	})
-	if h.When == hook.BeforeHelm {
+	if h.When == binding.BeforeHelm {
 		return errors.Join(err, repairRelease())
 	}
-	if h.When != hook.Ticking {
+	if h.When != binding.Ticking {
 		return err
 	}
 	// An executable hook's schedule cannot allow failure, so an error would block its queue.
-	if err != nil && !errors.Is(err, hook.ErrWaiting) {
+	if err != nil && !errors.Is(err, binding.ErrWaiting) {
 		env.Log.Error("the run failed, and will be repeated", "hook", h.Name, "error", err)
 	}
 	return nil

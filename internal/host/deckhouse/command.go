@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	sdk "github.com/deckhouse/module-sdk/pkg"
@@ -18,7 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 
 	"github.com/latchkey-dev/latchkey/hooks"
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/capability"
 	"github.com/latchkey-dev/latchkey/internal/host/helmrelease"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
@@ -29,7 +31,7 @@ import (
 const releaseNamespace = "d8-system"
 
 // Command is the latchkey-hooks program.
-func Command() *cobra.Command {
+func Command(capabilities capability.List) *cobra.Command {
 	root := &cobra.Command{
 		Use:     "latchkey-hooks",
 		Short:   "Latchkey's hooks, for Deckhouse or addon-operator to run",
@@ -41,12 +43,12 @@ func Command() *cobra.Command {
 		// module-sdk reads the arguments for itself.
 		DisableFlagParsing: true,
 		Run: func(cmd *cobra.Command, args []string) {
-			for _, h := range hooks.All {
-				adapted := adapt(h, func(kind kube.Foreign) schema.GroupVersionKind {
+			for _, h := range hooks.All(capabilities) {
+				adapted := adapt(h, capabilities, func(kind kube.Kind) schema.GroupVersionKind {
 					if !slices.Contains(args, "config") {
 						return schema.GroupVersionKind{}
 					}
-					return served(cmd.Context(), kind)
+					return served(cmd.Context(), capabilities, kind)
 				})
 				addToRegistry(adapted)
 				adapted.Config.Metadata = sdk.HookMetadata{Name: h.Name, Path: "hooks/"}
@@ -57,11 +59,16 @@ func Command() *cobra.Command {
 	return root
 }
 
-func connect() (hook.Env, error) {
-	env := hook.Env{Platform: platform.Deckhouse, Connect: kube.Connect, Log: slog.New(slog.NewJSONHandler(os.Stdout, nil))}
+func connect(capabilities capability.List) (binding.Env, error) {
+	var options slog.HandlerOptions
+	// Hooks inherit the level of the controller that runs them.
+	if strings.EqualFold(os.Getenv("LOG_LEVEL"), "debug") {
+		options.Level = slog.LevelDebug
+	}
+	env := binding.Env{Rules: capabilities.Rules(platform.Deckhouse), Connect: kube.Connect, Log: slog.New(slog.NewJSONHandler(os.Stdout, &options))}
 	found, err := config.GetConfig()
 	if err == nil {
-		env.API, err = kube.Connect(found)
+		env.API, err = kube.Connect(found, capabilities.Kinds()...)
 	}
 	return env, err
 }
@@ -77,19 +84,19 @@ func repairRelease() error {
 	if err != nil {
 		return err
 	}
-	return helmrelease.ForgetUnserved(clients, releaseNamespace, hook.Module)
+	return helmrelease.ForgetUnserved(clients, releaseNamespace, binding.Module)
 }
 
 // served finds an optional kind as the module starts. Whatever keeps it from
 // being bound only means that each run lists it.
-func served(ctx context.Context, kind kube.Foreign) schema.GroupVersionKind {
-	env, err := connect()
+func served(ctx context.Context, capabilities capability.List, kind kube.Kind) schema.GroupVersionKind {
+	env, err := connect(capabilities)
 	if err != nil {
 		return schema.GroupVersionKind{}
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	found, _, _ := hook.Definition(kind).Live(ctx, env.API, "", kind.CRD)
+	found, _, _ := binding.Definition(kind).Live(ctx, env.API, "", kind.CRD)
 	return found
 }
 

@@ -11,23 +11,30 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/latchkey-dev/latchkey/internal/capability"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/report/version"
+	"github.com/latchkey-dev/latchkey/internal/settings"
 	"github.com/latchkey-dev/latchkey/internal/settings/schema"
 )
 
 type options struct {
-	kubeconfig  string
-	namespace   string
-	listen      string
-	logLevel    slog.Level
-	leaderElect bool
+	capabilities capability.List
+	kubeconfig   string
+	namespace    string
+	listen       string
+	logLevel     slog.Level
+	leaderElect  bool
 	// settings is the checked content of the settings file, or nil if none was given.
 	settings []byte
 }
 
+func (o options) rules() settings.Rules {
+	return o.capabilities.Rules(platform.Standalone(o.namespace))
+}
+
 // Command is the latchkey program.
-func Command() *cobra.Command {
+func Command(capabilities capability.List) *cobra.Command {
 	root := &cobra.Command{
 		Use:          "latchkey",
 		Short:        "Issue, rotate and revoke the credentials that get things into a Kubernetes cluster",
@@ -35,12 +42,12 @@ func Command() *cobra.Command {
 		SilenceUsage: true,
 	}
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(runCommand())
+	root.AddCommand(runCommand(capabilities))
 	return root
 }
 
-func runCommand() *cobra.Command {
-	var opts options
+func runCommand(capabilities capability.List) *cobra.Command {
+	opts := options{capabilities: capabilities}
 	var settingsFile, logLevel string
 	cmd := &cobra.Command{
 		Use:   "run",
@@ -51,7 +58,7 @@ func runCommand() *cobra.Command {
 				return fmt.Errorf("--log-level %q is not debug, info, warn or error", logLevel)
 			}
 			if settingsFile != "" {
-				if opts.settings, err = readSettings(settingsFile, platform.Standalone(opts.namespace)); err != nil {
+				if opts.settings, err = readSettings(settingsFile, opts.rules()); err != nil {
 					return err
 				}
 			}
@@ -73,12 +80,12 @@ func runCommand() *cobra.Command {
 	return cmd
 }
 
-func readSettings(file string, on platform.Platform) ([]byte, error) {
+func readSettings(file string, rules settings.Rules) ([]byte, error) {
 	text, err := os.ReadFile(file) //nolint:gosec // The user names this file.
 	if err != nil {
 		return nil, err
 	}
-	clean, err := schema.Clean(text, on)
+	clean, err := schema.Clean(text, rules)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/flant/addon-operator/pkg/task"
 	shelltask "github.com/flant/shell-operator/pkg/task"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
 )
 
 // disabled reports whether latchkeyEnabled is false.
@@ -18,7 +18,7 @@ func (o *operator) finishDisabling() error {
 	if !o.disabled() {
 		return nil
 	}
-	remove := shelltask.NewTask(task.ModuleDelete).WithQueueName("main").WithLogLabels(map[string]string{"module": hook.Module}).
-		WithMetadata(task.HookMetadata{EventDescription: "Operator-Startup", ModuleName: hook.Module})
+	remove := shelltask.NewTask(task.ModuleDelete).WithQueueName("main").WithLogLabels(map[string]string{"module": binding.Module}).
+		WithMetadata(task.HookMetadata{EventDescription: "Operator-Startup", ModuleName: binding.Module})
 	return o.TaskService.GetQueueService().AddLastTaskToMain(remove.WithQueuedAt(time.Now()))
 }

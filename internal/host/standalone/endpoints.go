@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"os"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
 )
 
 func (o *operator) endpoints(live func() error) http.Handler {
@@ -53,7 +53,7 @@ func (o *operator) ready() error {
 	}
 	for _, h := range o.hooks {
 		switch outcome := h.outcome.Load(); {
-		case h.When != hook.Ticking:
+		case h.When != binding.Ticking:
 		case outcome == nil:
 			return fmt.Errorf("waiting for hook %s", h.Name)
 		case *outcome != nil:

@@ -8,7 +8,7 @@ import (
 	helmclient "github.com/flant/addon-operator/pkg/helm/client"
 	"k8s.io/client-go/kubernetes"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/host/helmrelease"
 )
 
@@ -22,7 +22,7 @@ type ownRelease struct {
 // uninstalls every release in its namespace that is not one of its modules.
 func (h ownRelease) ListReleasesNames() ([]string, error) {
 	names, err := h.HelmClient.ListReleasesNames()
-	return slices.DeleteFunc(names, func(name string) bool { return name != hook.Module }), err
+	return slices.DeleteFunc(names, func(name string) bool { return name != binding.Module }), err
 }
 
 // UpgradeRelease survives the removal of a CRD that the chart had an object of.
@@ -40,5 +40,5 @@ func (h ownRelease) repairAfter(err error) error {
 	if err == nil {
 		return nil
 	}
-	return errors.Join(err, helmrelease.ForgetUnserved(h.clients, app.Namespace, hook.Module))
+	return errors.Join(err, helmrelease.ForgetUnserved(h.clients, app.Namespace, binding.Module))
 }

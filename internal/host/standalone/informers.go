@@ -44,7 +44,7 @@ func (o *operator) watchedLists() (map[list]trim, error) {
 	for _, h := range o.hooks {
 		for _, spec := range h.Watches(h.env.Platform) {
 			for _, kind := range spec.Kinds() {
-				path, err := kube.Path(kind, spec.Namespace.In(h.env.Namespace))
+				path, err := kube.Path(h.env.API.RESTMapper(), kind, spec.Namespace.In(h.env.Namespace))
 				if err != nil {
 					return nil, err
 				}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
 )
 
 // A standby takes over within a lease, and then needs a few seconds to start.
@@ -24,13 +24,13 @@ const (
 
 // lead calls serve once this process holds the Lease. If that is lost, it
 // returns at once and without waiting for serve, so that the process ends.
-func lead(ctx context.Context, config *rest.Config, env hook.Env, standby *atomic.Bool, serve func(context.Context) error) error {
+func lead(ctx context.Context, config *rest.Config, env binding.Env, standby *atomic.Bool, serve func(context.Context) error) error {
 	host, err := os.Hostname()
 	if err != nil {
 		return err
 	}
 	identity := host + "_" + rand.String(8)
-	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, env.Namespace, hook.Module,
+	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, env.Namespace, binding.Module,
 		resourcelock.ResourceLockConfig{Identity: identity}, config, renewDeadline)
 	if err != nil {
 		return err

@@ -26,8 +26,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/latchkey-dev/latchkey"
-	"github.com/latchkey-dev/latchkey/hooks"
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
 )
 
 // operator is addon-operator, set up to run this one module.
@@ -41,7 +40,7 @@ type operator struct {
 	standby atomic.Bool
 }
 
-func newOperator(ctx context.Context, env hook.Env, level slog.Level, dir string) (*operator, error) {
+func newOperator(ctx context.Context, env binding.Env, all []binding.Hook, level slog.Level, dir string) (*operator, error) {
 	if err := unpack(dir); err != nil {
 		return nil, fmt.Errorf("unpack the module: %w", err)
 	}
@@ -64,7 +63,7 @@ func newOperator(ctx context.Context, env hook.Env, level slog.Level, dir string
 		metrics:     metricsstorage.NewMetricStorage(metricsstorage.WithLogger(logger)),
 		hookMetrics: metricsstorage.NewMetricStorage(metricsstorage.WithLogger(logger), metricsstorage.WithNewRegistry()),
 	}
-	for _, h := range hooks.All {
+	for _, h := range all {
 		o.hooks = append(o.hooks, o.register(h, env, logger))
 	}
 	registerStartup(o.hooks, logger)
@@ -80,8 +79,8 @@ func (o *operator) lookUp(kind schema.GroupVersionKind) error {
 // unpack writes a modules directory in which Latchkey is the only module, and enabled.
 func unpack(dir string) error {
 	return errors.Join(
-		os.CopyFS(filepath.Join(dir, "modules", "900-"+hook.Module), latchkey.Files),
-		os.WriteFile(filepath.Join(dir, "modules", "values.yaml"), []byte(hook.Module+"Enabled: true\n"), 0o600),
+		os.CopyFS(filepath.Join(dir, "modules", "900-"+binding.Module), latchkey.Files),
+		os.WriteFile(filepath.Join(dir, "modules", "values.yaml"), []byte(binding.Module+"Enabled: true\n"), 0o600),
 		os.Mkdir(filepath.Join(dir, "global-hooks"), 0o700),
 	)
 }

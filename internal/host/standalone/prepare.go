@@ -3,7 +3,6 @@ package standalone
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"time"
@@ -17,16 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/yaml"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
-
-// nodeGroupCRD is not in crds/, where Deckhouse would install it over its own.
-//
-//go:embed nodegroup-crd.yaml
-var nodeGroupCRD []byte
 
 // refuseDeckhouse goes by a CRD as well as a namespace, which a tenant could have made.
 func refuseDeckhouse(ctx context.Context, api kube.API) error {
@@ -44,8 +38,13 @@ func refuseDeckhouse(ctx context.Context, api kube.API) error {
 
 // prepare creates what has to exist before addon-operator starts.
 func prepare(ctx context.Context, api kube.API, opts options) error {
-	if err := ensureNodeGroups(ctx, api); err != nil {
-		return fmt.Errorf("create the NodeGroup CRD: %w", err)
+	for _, d := range opts.capabilities {
+		if d.CRD == nil {
+			continue
+		}
+		if err := ensureCRD(ctx, api, d.CRD); err != nil {
+			return fmt.Errorf("create the %s CRD: %w", d.Kind.Kind, err)
+		}
 	}
 	if opts.settings == nil {
 		return nil
@@ -55,7 +54,7 @@ func prepare(ctx context.Context, api kube.API, opts options) error {
 		if config.Data == nil {
 			config.Data = map[string]string{}
 		}
-		config.Data[hook.Module] = string(opts.settings)
+		config.Data[binding.Module] = string(opts.settings)
 		return nil
 	})
 	if err != nil {
@@ -64,9 +63,9 @@ func prepare(ctx context.Context, api kube.API, opts options) error {
 	return nil
 }
 
-func ensureNodeGroups(ctx context.Context, api kube.API) error {
+func ensureCRD(ctx context.Context, api kube.API, manifest []byte) error {
 	crd := &apiextensionsv1.CustomResourceDefinition{}
-	if err := yaml.UnmarshalStrict(nodeGroupCRD, crd); err != nil {
+	if err := yaml.UnmarshalStrict(manifest, crd); err != nil {
 		return err
 	}
 	if err := createIfAbsent(ctx, api, crd); err != nil {

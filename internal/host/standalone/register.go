@@ -11,14 +11,15 @@ import (
 	"github.com/flant/addon-operator/sdk"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/host/hookconfig"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
 // hosted is a hook that runs in this process.
 type hosted struct {
-	hook.Hook
-	env   hook.Env
+	binding.Hook
+	env   binding.Env
 	given func() settings.Settings
 	// outcome is that of the last run, and nil before the first.
 	outcome atomic.Pointer[error]
@@ -30,9 +31,9 @@ type hosted struct {
 	unbound atomic.Bool
 }
 
-func (o *operator) register(h hook.Hook, env hook.Env, logger *log.Logger) *hosted {
+func (o *operator) register(h binding.Hook, env binding.Env, logger *log.Logger) *hosted {
 	running := &hosted{Hook: h, env: env, given: o.settings.given, lookUp: o.lookUp, bound: map[string]schema.GroupVersionKind{}}
-	config := h.Config(env.Platform)
+	config := hookconfig.Of(h, env.Platform)
 	config.Logger = logger
 	addToRegistry(h.Name, kind.NewGoHook(config, running.run))
 	return running
@@ -51,11 +52,11 @@ func registerStartup(all []*hosted, logger *log.Logger) {
 }
 
 func (h *hosted) run(ctx context.Context, input *gohook.HookInput) error {
-	err := h.Run(ctx, h.env, hook.Exchange{
+	err := h.Run(ctx, h.env, binding.Exchange{
 		Given: h.given(), Snapshots: input.Snapshots, Values: input.Values, PatchCollector: input.PatchCollector, MetricsCollector: input.MetricsCollector,
 	})
 	h.outcome.Store(&err)
-	if errors.Is(err, hook.ErrWaiting) {
+	if errors.Is(err, binding.ErrWaiting) {
 		return nil
 	} else if err != nil {
 		h.env.Log.Error("the run failed, and will be repeated", "hook", h.Name, "error", err)

@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/hooks"
+	"github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/report/version"
 )
 
@@ -32,7 +32,7 @@ func run(ctx context.Context, opts options) error {
 	if err != nil {
 		return fmt.Errorf("load the kubeconfig: %w", err)
 	}
-	api, err := kube.Connect(config)
+	api, err := kube.Connect(config, opts.capabilities.Kinds()...)
 	if err != nil {
 		return fmt.Errorf("load the kubeconfig: %w", err)
 	}
@@ -40,7 +40,7 @@ func run(ctx context.Context, opts options) error {
 		return err
 	}
 	log := slog.New(slog.NewJSONHandler(os.Stdout, &slog.HandlerOptions{Level: opts.logLevel}))
-	env := hook.Env{Platform: platform.Standalone(opts.namespace), API: api, Connect: kube.Connect, Log: log}
+	env := binding.Env{Rules: opts.rules(), API: api, Connect: kube.Connect, Log: log}
 
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", opts.listen)
 	if err != nil {
@@ -51,7 +51,7 @@ func run(ctx context.Context, opts options) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	operator, err := newOperator(ctx, env, opts.logLevel, dir)
+	operator, err := newOperator(ctx, env, hooks.All(opts.capabilities), opts.logLevel, dir)
 	if err != nil {
 		return err
 	}

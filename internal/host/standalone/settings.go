@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/settings"
@@ -29,7 +29,7 @@ import (
 // reader, which ends the process on a mistake at start and hides one from the hooks later.
 // addon-operator learns only whether the module is enabled, and that something has changed.
 type settingsSource struct {
-	env     hook.Env
+	env     binding.Env
 	clients kubernetes.Interface
 
 	mu      sync.Mutex
@@ -48,14 +48,14 @@ func (s *settingsSource) given() settings.Settings {
 func (s *settingsSource) take(found *corev1.ConfigMap) *config.KubeConfig {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.current, s.data, s.deleted = schema.CheckConfigMap(found.Data, s.current.Off, s.env.Platform), found.Data, false
+	s.current, s.data, s.deleted = schema.CheckConfigMap(found.Data, s.current.Off, s.env.Rules), found.Data, false
 	if s.current.Mistake != nil {
 		s.env.Log.Error(s.current.Mistake.Message)
 	}
-	module := utils.NewModuleConfig(hook.Module, nil)
+	module := utils.NewModuleConfig(binding.Module, nil)
 	module.IsEnabled = new(!s.current.Off)
 	loaded := config.NewConfig()
-	loaded.Modules[hook.Module] = &config.ModuleKubeConfig{ModuleConfig: *module, Checksum: found.ResourceVersion}
+	loaded.Modules[binding.Module] = &config.ModuleKubeConfig{ModuleConfig: *module, Checksum: found.ResourceVersion}
 	return loaded
 }
 
@@ -71,7 +71,7 @@ func (s *settingsSource) LoadConfig(ctx context.Context, _ ...string) (*config.K
 			return nil
 		}
 		text, err := schema.Written(kept)
-		found.Data = map[string]string{hook.Module: string(text), schema.KeyEnabled: strconv.FormatBool(!kept.Off)}
+		found.Data = map[string]string{binding.Module: string(text), schema.KeyEnabled: strconv.FormatBool(!kept.Off)}
 		return err
 	})
 	if err != nil {

@@ -16,14 +16,14 @@ import (
 	"k8s.io/client-go/transport"
 	strictjson "sigs.k8s.io/json"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 )
 
 // trim is what to keep of the objects in a list or a watch.
 type trim struct {
 	kind schema.GroupVersionKind
-	hook.Projection
+	binding.Projection
 }
 
 // trimmer projects each object as it arrives, so that only one is ever whole in memory.
@@ -49,7 +49,7 @@ func (t trimmer) RoundTrip(request *http.Request) (*http.Response, error) {
 		return response, err
 	}
 	// An informer resumes its watch from the version of the last object.
-	kept.Reads = slices.Concat(kept.Reads, hook.Reads{hook.Version})
+	kept.Reads = slices.Concat(kept.Reads, binding.Reads{binding.Version})
 	response.ContentLength = -1
 	if watching {
 		events := strictjson.NewDecoderCaseSensitivePreserveInts(response.Body)
@@ -97,7 +97,7 @@ type trimmedWatch struct {
 	io.Closer
 	events  strictjson.Decoder
 	kind    schema.GroupVersionKind
-	project hook.Projector
+	project binding.Projector
 	ready   bytes.Buffer
 }
 

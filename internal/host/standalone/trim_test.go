@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	hook "github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 )
 
@@ -35,7 +35,7 @@ func secrets(t *testing.T, answer string) dynamic.ResourceInterface {
 		_, _ = io.WriteString(w, answer)
 	}))
 	t.Cleanup(server.Close)
-	projection := hook.Projection{Reads: hook.Reads{hook.Annotation("read"), hook.Annotation("long")}, Limit: 8}
+	projection := binding.Projection{Reads: binding.Reads{binding.Annotation("read"), binding.Annotation("long")}, Limit: 8}
 	config := &rest.Config{Host: server.URL, WrapTransport: trimming(func(*http.Request) (trim, bool) { return trim{kube.Secret, projection}, true })}
 	return dynamic.NewForConfigOrDie(config).Resource(corev1.SchemeGroupVersion.WithResource("secrets"))
 }

@@ -1,5 +1,5 @@
-// Package bootstrap issues Kubernetes bootstrap tokens, and removes those that
-// should not exist. It imports credential and the client, and no SDK.
+// Package bootstrap issues Kubernetes bootstrap tokens.
+// It imports credential and the client, and no SDK.
 package bootstrap
 
 import (
@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,25 +16,23 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/kube/naming"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 	"github.com/latchkey-dev/latchkey/internal/report/event"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
 const (
-	// JoinGroup is on every token, and has the rights that a join needs.
-	JoinGroup = "system:bootstrappers:latchkey"
 	// UserPrefix and a token's ID are the user name of whoever holds it.
 	UserPrefix = "system:bootstrap:"
 
+	// MaxPerRecord is the most tokens that one credential keeps alive.
+	MaxPerRecord = 10
+
 	namePrefix = "bootstrap-token-"
-	maxGroup   = len("system:bootstrappers:") + 256
 )
 
 // The keys of a token's Secret that are read again. No filter reads KeySecret.
@@ -43,28 +42,13 @@ const (
 	KeyExpiration = "expiration"
 )
 
-// Groups lists the groups of a NodeGroup's tokens.
-func Groups(nodeGroup string, extra []string) []string {
-	// A group may not have a dot, and a name may not have a colon, so no two collide.
-	own := naming.Fit(JoinGroup+":"+strings.ReplaceAll(nodeGroup, ".", ":"), maxGroup)
-	return slices.Compact(slices.Sorted(slices.Values(append([]string{JoinGroup, own}, extra...))))
-}
-
-// NodeGroupIn is the NodeGroup that a token's groups name, unless its name had to be cut.
-func NodeGroupIn(groups []string) string {
-	for _, group := range groups {
-		if own, found := strings.CutPrefix(group, JoinGroup+":"); found {
-			return strings.ReplaceAll(own, ":", ".")
-		}
-	}
-	return ""
-}
-
-// Issuer makes the tokens of one NodeGroup.
+// Issuer makes the tokens of one credential.
 type Issuer struct {
 	API    kube.API
 	Events event.Recorder
 	Groups []string
+	// Labels go on each token's Secret, beside the source's mark.
+	Labels map[string]string
 }
 
 // Reserve lists the next token before it exists, or a crash would leave it to the sweep.
@@ -77,7 +61,7 @@ func (i Issuer) Reserve(ctx context.Context, rec *record.Record, terms rotation.
 			return nil
 		}
 	}
-	for len(rec.Tokens) >= maxPerGroup {
+	for len(rec.Tokens) >= MaxPerRecord {
 		if err := i.retireOldest(ctx, rec); err != nil {
 			return err
 		}
@@ -99,7 +83,7 @@ func (i Issuer) retireOldest(ctx context.Context, rec *record.Record) error {
 		return fmt.Errorf("cannot delete token %s to make room for the next: %w", id, err)
 	}
 	rec.Tokens = slices.Delete(rec.Tokens, oldest, oldest+1)
-	i.Events.Emit(ctx, rec.Source.Reference(), reason.Revoked.Because("revoked token %s as the oldest: a group has at most %d", id, maxPerGroup))
+	i.Events.Emit(ctx, rec.Source.Reference(), reason.Revoked.Note("revoked token %s as the oldest: a group has at most %d", id, MaxPerRecord))
 	return nil
 }
 
@@ -107,9 +91,9 @@ func (i Issuer) retireOldest(ctx context.Context, rec *record.Record) error {
 func random(length int) string { return strings.ToLower(rand.Text()[:length]) }
 
 // Issue creates the reserved token, and waits until the API server accepts it.
-func (i Issuer) Issue(ctx context.Context, anchor credential.Anchor, _ time.Time, ttl time.Duration) (credential.Token, error) {
-	reserved := anchor.Tokens[len(anchor.Tokens)-1]
-	private, err := i.create(ctx, anchor, reserved)
+func (i Issuer) Issue(ctx context.Context, rec record.Stored, _ time.Time, ttl time.Duration) (credential.Token, error) {
+	reserved := rec.Tokens[len(rec.Tokens)-1]
+	private, err := i.create(ctx, rec, reserved)
 	if err != nil {
 		// The message leaves out the random name, so that a repeated failure is not news.
 		return credential.Token{}, fmt.Errorf("cannot create a bootstrap token in kube-system: %s",
@@ -121,13 +105,13 @@ func (i Issuer) Issue(ctx context.Context, anchor credential.Anchor, _ time.Time
 }
 
 // create returns the token's private half, which an unfinished attempt may have chosen.
-func (i Issuer) create(ctx context.Context, anchor credential.Anchor, reserved record.Token) (secret.Value, error) {
+func (i Issuer) create(ctx context.Context, rec record.Stored, reserved record.Token) (secret.Value, error) {
 	private := secret.New(random(16))
 	object := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: metav1.NamespaceSystem,
 			Name:      SecretName(reserved.ID),
-			Labels:    map[string]string{v1alpha1.LabelNodeGroup: naming.Label(anchor.Source.Name)},
+			Labels:    maps.Clone(i.Labels),
 		},
 		Type: corev1.SecretTypeBootstrapToken,
 		Data: map[string][]byte{
@@ -137,14 +121,14 @@ func (i Issuer) create(ctx context.Context, anchor credential.Anchor, reserved r
 			"auth-extra-groups":              []byte(strings.Join(i.Groups, ",")),
 			"usage-bootstrap-authentication": []byte("true"),
 			"usage-bootstrap-signing":        []byte("true"),
-			"description":                    []byte("Latchkey: joins " + anchor.Source.String()),
+			"description":                    []byte("Latchkey: joins " + rec.Source.String()),
 		},
 	}
-	anchor.Source.Mark(&object.ObjectMeta)
-	anchor.Own(&object.ObjectMeta)
+	rec.Source.Mark(&object.ObjectMeta)
+	rec.Source.Own(&object.ObjectMeta)
 	err := i.API.Create(ctx, object)
 	if apierrors.IsAlreadyExists(err) {
-		if made, _ := kube.Find[corev1.Secret](ctx, i.API, object.Namespace, object.Name); made != nil && anchor.Source.Marked(made) {
+		if made, _ := kube.Find[corev1.Secret](ctx, i.API, object.Namespace, object.Name); made != nil && rec.Source.Owns(made) {
 			return secret.New(string(made.Data[KeySecret])), nil
 		}
 	}
@@ -152,8 +136,8 @@ func (i Issuer) create(ctx context.Context, anchor credential.Anchor, reserved r
 }
 
 // Verify looks for the token's Secret too, since a deleted token still logs in for 10 s.
-func (i Issuer) Verify(ctx context.Context, _ credential.Anchor, token secret.Value) error {
-	object, err := kube.Find[corev1.Secret](ctx, i.API, metav1.NamespaceSystem, SecretName(ID(token)))
+func (i Issuer) Verify(ctx context.Context, _ record.Stored, token secret.Value) error {
+	object, err := Find(ctx, i.API, ID(token))
 	if err != nil {
 		return err
 	}
@@ -172,32 +156,19 @@ func (i Issuer) login(ctx context.Context, token secret.Value) error {
 }
 
 // Revoke deletes every token that a record lists.
-func (i Issuer) Revoke(ctx context.Context, anchor credential.Anchor) error {
+func (i Issuer) Revoke(ctx context.Context, rec record.Stored) error {
 	var errs []error
-	for _, listed := range anchor.Tokens {
+	for _, listed := range rec.Tokens {
 		errs = append(errs, i.delete(ctx, listed.ID))
 	}
 	return errors.Join(errs...)
 }
 
 func (i Issuer) delete(ctx context.Context, id string) error {
-	object, err := kube.Find[corev1.Secret](ctx, i.API, metav1.NamespaceSystem, SecretName(id))
-	if err != nil || object == nil || !marked(object) {
+	object, err := Find(ctx, i.API, id)
+	// Another's token may happen to have an ID that was reserved.
+	if object == nil || !(record.Ownership{AnyMark: true}).Covers(object) {
 		return err
 	}
 	return kube.Destroy(ctx, i.API, object)
 }
-
-// marked tells Latchkey's token from another's that happens to have a reserved ID.
-func marked(object *corev1.Secret) bool {
-	return object.Labels[v1alpha1.LabelManagedBy] == v1alpha1.ManagedBy || object.Annotations[v1alpha1.AnnotationSource] != ""
-}
-
-// ID is the public half of a token.
-func ID(token secret.Value) string {
-	id, _, _ := strings.Cut(token.Reveal(), ".")
-	return id
-}
-
-// SecretName is the name of a token's Secret in kube-system.
-func SecretName(id string) string { return namePrefix + id }

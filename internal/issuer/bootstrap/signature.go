@@ -19,19 +19,19 @@ import (
 // once in a run. It reads anonymously, as kubeadm will, and takes the signature
 // of the new token or of any from the last minute, so that a burst need not
 // wait for the signer. An older signature may be from a signer that has stopped.
-func Signed(run *credential.Run, tokens []Sighting) func(context.Context, secret.Value) bool {
+func Signed(view *credential.View, tokens []Token) func(context.Context, secret.Value) bool {
 	var once sync.Once
 	var signed bool
 	return func(ctx context.Context, token secret.Value) bool {
 		once.Do(func() {
 			recent := []string{ID(token)}
 			for _, other := range tokens {
-				if run.Now.Sub(other.CreatedAt) < time.Minute {
+				if view.Now.Sub(other.CreatedAt) < time.Minute {
 					recent = append(recent, other.ID)
 				}
 			}
 			_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, time.Second, true, func(ctx context.Context) (bool, error) {
-				info, err := kube.Find[corev1.ConfigMap](ctx, run.API.Anonymous(), metav1.NamespacePublic, "cluster-info")
+				info, err := kube.Find[corev1.ConfigMap](ctx, view.API.Anonymous(), metav1.NamespacePublic, "cluster-info")
 				if info == nil {
 					return true, err
 				}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/engine/account"
 	"github.com/latchkey-dev/latchkey/internal/engine/batch"
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
@@ -31,8 +32,8 @@ type Anchors struct {
 }
 
 // Issuer makes an account's tokens.
-func (a Anchors) Issuer(account Account) credential.Issuer {
-	return anchored{Issuer{API: a.API, Account: account}, a}
+func (a Anchors) Issuer(of account.ID) credential.Issuer {
+	return anchored{Issuer{API: a.API, Account: of}, a}
 }
 
 type anchored struct {
@@ -40,7 +41,7 @@ type anchored struct {
 	anchors Anchors
 }
 
-func (i anchored) Issue(ctx context.Context, rec credential.Anchor, now time.Time, ttl time.Duration) (credential.Token, error) {
+func (i anchored) Issue(ctx context.Context, rec record.Stored, now time.Time, ttl time.Duration) (credential.Token, error) {
 	bound, err := i.anchors.ensure(ctx, rec)
 	if err != nil {
 		return credential.Token{}, fmt.Errorf("cannot write Secret %s/%s: %w", i.anchors.Namespace, rec.RecordName(), err)
@@ -49,9 +50,9 @@ func (i anchored) Issue(ctx context.Context, rec credential.Anchor, now time.Tim
 }
 
 // ensure replaces the anchor of an earlier record, whose tokens must not live on.
-func (a Anchors) ensure(ctx context.Context, rec credential.Anchor) (*corev1.Secret, error) {
+func (a Anchors) ensure(ctx context.Context, rec record.Stored) (*corev1.Secret, error) {
 	found, err := a.find(ctx, rec.RecordName())
-	if err != nil || (found != nil && found.DeletionTimestamp == nil && SightAnchor(found).Record == rec.UID) {
+	if err != nil || (found != nil && found.DeletionTimestamp == nil && AnchorOf(found).Record == rec.UID) {
 		return found, err
 	}
 	if found != nil {
@@ -65,21 +66,21 @@ func (a Anchors) ensure(ctx context.Context, rec credential.Anchor) (*corev1.Sec
 		Annotations: map[string]string{AnnotationRecord: string(rec.UID)},
 	}}
 	rec.Source.Mark(&made.ObjectMeta)
-	rec.Own(&made.ObjectMeta)
+	rec.Source.Own(&made.ObjectMeta)
 	return made, a.API.Create(ctx, made)
 }
 
 // find returns nil for a Secret of any other type.
 func (a Anchors) find(ctx context.Context, name string) (*corev1.Secret, error) {
 	found, err := kube.Find[corev1.Secret](ctx, a.API, a.Namespace, name)
-	if found == nil || found.Type != anchorType {
+	if found == nil || !(record.Ownership{Type: anchorType}).Covers(found) {
 		return nil, err
 	}
 	return found, nil
 }
 
 // Revoke kills every token of a record.
-func (a Anchors) Revoke(ctx context.Context, rec credential.Anchor) error {
+func (a Anchors) Revoke(ctx context.Context, rec record.Stored) error {
 	found, err := a.find(ctx, rec.RecordName())
 	if found == nil {
 		return err
@@ -87,26 +88,26 @@ func (a Anchors) Revoke(ctx context.Context, rec credential.Anchor) error {
 	return kube.Destroy(ctx, a.API, found)
 }
 
-// AnchorSighting is what a snapshot knows of an anchor.
-type AnchorSighting struct {
+// Anchor is what a snapshot knows of an anchor.
+type Anchor struct {
 	Name   string
 	Record types.UID
 }
 
-// SightAnchor reads an anchor's metadata.
-func SightAnchor(object metav1.Object) AnchorSighting {
-	return AnchorSighting{Name: object.GetName(), Record: types.UID(object.GetAnnotations()[AnnotationRecord])}
+// AnchorOf reads an anchor's metadata.
+func AnchorOf(object metav1.Object) Anchor {
+	return Anchor{Name: object.GetName(), Record: types.UID(object.GetAnnotations()[AnnotationRecord])}
 }
 
 // Sweep returns a job to delete each anchor whose record someone else has deleted.
-func (a Anchors) Sweep(run *credential.Run, seen []AnchorSighting) (jobs []batch.Job) {
+func (a Anchors) Sweep(view *credential.View, seen []Anchor) (jobs []batch.Job) {
 	for _, anchor := range seen {
-		if rec := run.Records[record.Place{Namespace: run.Namespace, Name: anchor.Name}]; rec != nil && rec.UID == anchor.Record {
+		if rec := view.Records[record.Place{Namespace: view.Namespace, Name: anchor.Name}]; rec != nil && rec.UID == anchor.Record {
 			continue
 		}
 		jobs = append(jobs, batch.Job{Priority: batch.Revocation, Do: func(ctx context.Context) {
-			if err := a.removeIfOrphaned(ctx, run.Namespace, anchor.Name); err != nil {
-				run.Log.Warn("could not delete an anchor that has no record, and will try again", "name", anchor.Name, "error", err)
+			if err := a.removeIfOrphaned(ctx, view.Namespace, anchor.Name); err != nil {
+				view.Log.Warn("could not delete an anchor that has no record, and will try again", "name", anchor.Name, "error", err)
 			}
 		}})
 	}
@@ -120,7 +121,7 @@ func (a Anchors) removeIfOrphaned(ctx context.Context, recordNamespace, name str
 		return err
 	}
 	rec, err := kube.Find[corev1.Secret](ctx, a.API, recordNamespace, name)
-	if err != nil || (rec != nil && rec.UID == SightAnchor(found).Record) {
+	if err != nil || (rec != nil && rec.UID == AnchorOf(found).Record) {
 		return err
 	}
 	return kube.Destroy(ctx, a.API, found)

@@ -10,13 +10,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube/naming"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
-// Workload makes tokens for other audiences, which must never work as a login.
-type Workload struct {
+// ForAudiences makes tokens for other audiences, which must never work as a login.
+type ForAudiences struct {
 	Issuer
 	Audiences []string
 	// Trials are shared by one run's issuers.
@@ -46,21 +47,21 @@ func (t *Trials) note(audiences []string, logsIn bool) {
 }
 
 // Issue implements credential.Issuer.
-func (w Workload) Issue(ctx context.Context, anchor credential.Anchor, now time.Time, ttl time.Duration) (credential.Token, error) {
-	token, err := w.request(ctx, anchor.RecordName(), anchor.UID, w.Audiences, now, ttl)
+func (w ForAudiences) Issue(ctx context.Context, rec record.Stored, now time.Time, ttl time.Duration) (credential.Token, error) {
+	token, err := w.request(ctx, rec.RecordName(), rec.UID, w.Audiences, now, ttl)
 	if err != nil {
 		return token, err
 	}
 	// Only a cached record of the same name could make a new token fail, so
 	// without one, the run's first try speaks for all of these audiences.
-	if logsIn, tried := w.Trials.lookUp(w.Audiences); anchor.First && tried && !logsIn {
+	if logsIn, tried := w.Trials.lookUp(w.Audiences); rec.First && tried && !logsIn {
 		return token, nil
 	}
-	return token, credential.AwaitAccepted(func() error { return w.Verify(ctx, anchor, token.Value) })
+	return token, credential.AwaitAccepted(func() error { return w.Verify(ctx, rec, token.Value) })
 }
 
 // Verify reviews the token first: that a dead one cannot log in would prove nothing.
-func (w Workload) Verify(ctx context.Context, _ credential.Anchor, token secret.Value) error {
+func (w ForAudiences) Verify(ctx context.Context, _ record.Stored, token secret.Value) error {
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token.Reveal(), Audiences: w.Audiences}}
 	if err := w.API.Create(ctx, review); err != nil {
 		return err

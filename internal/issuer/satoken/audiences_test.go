@@ -2,7 +2,6 @@ package satoken
 
 import (
 	"context"
-	"encoding/base64"
 	"slices"
 	"testing"
 
@@ -11,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/latchkey-dev/latchkey/internal/engine/credential"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
@@ -34,9 +33,9 @@ func (server) Login(_ context.Context, token secret.Value) error {
 
 func TestOneTenantsTokenDecidesNothingForAnothers(t *testing.T) {
 	tokenFor := func(audiences string) secret.Value {
-		return secret.New("a." + base64.RawURLEncoding.EncodeToString([]byte(`{"aud":`+audiences+`}`)) + ".c")
+		return secret.New(webToken("RS256", `{"aud":`+audiences+`}`, "c2ln"))
 	}
-	issuer := Workload{Issuer: Issuer{API: server{}}, Audiences: []string{"istio-ca"}, Trials: &Trials{}}
-	require.True(t, reason.APICredential.In(issuer.Verify(t.Context(), credential.Anchor{}, tokenFor(`["istio-ca","api"]`))))
-	require.NoError(t, issuer.Verify(t.Context(), credential.Anchor{}, tokenFor(`"istio-ca"`)))
+	issuer := ForAudiences{Issuer: Issuer{API: server{}}, Audiences: []string{"istio-ca"}, Trials: &Trials{}}
+	require.True(t, reason.APICredential.In(issuer.Verify(t.Context(), record.Stored{}, tokenFor(`["istio-ca","api"]`))))
+	require.NoError(t, issuer.Verify(t.Context(), record.Stored{}, tokenFor(`"istio-ca"`)))
 }

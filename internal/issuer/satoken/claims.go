@@ -1,22 +1,35 @@
 package satoken
 
 import (
-	"encoding/base64"
-	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 )
 
+// MaxLength is more than the longest token.
+const MaxLength = 16 << 10
+
+var (
+	// Algorithms are those with which an API server signs.
+	Algorithms = []jose.SignatureAlgorithm{jose.RS256, jose.ES256, jose.ES384, jose.ES512}
+	// AllAlgorithms has those of other issuers too, whose tokens a cluster may accept.
+	AllAlgorithms = slices.Concat(Algorithms, []jose.SignatureAlgorithm{
+		jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.HS256, jose.HS384, jose.HS512, jose.EdDSA,
+	})
+)
+
 // Claims is what a ServiceAccount token says of itself. It is not secret, and not verified.
 type Claims struct {
-	Subject    string    `json:"sub"`
-	Audiences  audiences `json:"aud"`
-	IssuedAt   int64     `json:"iat"`
-	ExpiresAt  int64     `json:"exp"`
+	Subject    string       `json:"sub"`
+	Audiences  jwt.Audience `json:"aud"`
+	IssuedAt   int64        `json:"iat"`
+	ExpiresAt  int64        `json:"exp"`
 	Kubernetes struct {
 		Namespace string `json:"namespace"`
 		Account   Object `json:"serviceaccount"`
@@ -30,25 +43,15 @@ type Object struct {
 	UID  types.UID `json:"uid"`
 }
 
-// ReadClaims decodes a token's payload.
+// ReadClaims decodes a token's payload, also of one that was cut off within its signature.
 func ReadClaims(token secret.Value) (Claims, error) {
+	text := token.Reveal()
+	unsigned := text[:strings.LastIndex(text, ".")+1]
 	var claims Claims
-	if parts := strings.Split(token.Reveal(), "."); len(parts) == 3 {
-		payload, err := base64.RawURLEncoding.DecodeString(parts[1])
-		if err == nil && json.Unmarshal(payload, &claims) == nil {
-			return claims, nil
-		}
+	parsed, err := jwt.ParseSigned(unsigned, AllAlgorithms)
+	if err != nil || parsed.UnsafeClaimsWithoutVerification(&claims) != nil {
+		// The library's errors can quote the token.
+		return Claims{}, errors.New("the token is not a JSON Web Token")
 	}
-	return Claims{}, errors.New("the token is not a JSON Web Token")
-}
-
-// audiences is a list, which other issuers write as a string if it has one item.
-type audiences []string
-
-func (a *audiences) UnmarshalJSON(text []byte) error {
-	*a = []string{""}
-	if json.Unmarshal(text, &(*a)[0]) == nil {
-		return nil
-	}
-	return json.Unmarshal(text, (*[]string)(a))
+	return claims, nil
 }

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/latchkey-dev/latchkey/internal/engine/account"
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
@@ -23,29 +24,18 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
-// Account is one ServiceAccount, and not a later one of the same name.
-type Account struct {
-	record.Place
-	UID types.UID
-}
-
-// User is the name that an account logs in with.
-func User(account record.Place) string {
-	return "system:serviceaccount:" + account.Namespace + ":" + account.Name
-}
-
 // Issuer makes tokens with which an account logs in to the API server.
 type Issuer struct {
 	API     kube.API
-	Account Account
+	Account account.ID
 }
 
 // Reserve has nothing to note: replacing the record kills all that is bound to it.
 func (Issuer) Reserve(context.Context, *record.Record, rotation.Terms, time.Time) error { return nil }
 
 // Issue implements credential.Issuer.
-func (i Issuer) Issue(ctx context.Context, anchor credential.Anchor, now time.Time, ttl time.Duration) (credential.Token, error) {
-	return i.IssueBound(ctx, anchor.RecordName(), anchor.UID, now, ttl)
+func (i Issuer) Issue(ctx context.Context, rec record.Stored, now time.Time, ttl time.Duration) (credential.Token, error) {
+	return i.IssueBound(ctx, rec.RecordName(), rec.UID, now, ttl)
 }
 
 // IssueBound makes a token that dies with a Secret in the account's namespace.
@@ -54,7 +44,7 @@ func (i Issuer) IssueBound(ctx context.Context, name string, uid types.UID, now 
 	if err != nil {
 		return token, err
 	}
-	return token, credential.AwaitAccepted(func() error { return i.Verify(ctx, credential.Anchor{}, token.Value) })
+	return token, credential.AwaitAccepted(func() error { return i.Verify(ctx, record.Stored{}, token.Value) })
 }
 
 // Mint is IssueBound for a caller that tries the token itself.
@@ -63,7 +53,7 @@ func (i Issuer) Mint(ctx context.Context, name string, uid types.UID, now time.T
 }
 
 // Verify implements credential.Issuer.
-func (i Issuer) Verify(ctx context.Context, _ credential.Anchor, token secret.Value) error {
+func (i Issuer) Verify(ctx context.Context, _ record.Stored, token secret.Value) error {
 	err := i.API.Login(ctx, token)
 	if apierrors.IsUnauthorized(err) {
 		return Rejected(i.Account.Place)

@@ -65,6 +65,8 @@ type Endpoint struct {
 }
 
 const (
+	// RootCAName is the ConfigMap in every namespace that has the API server's CA.
+	RootCAName = "kube-root-ca.crt"
 	// InClusterName is in the certificate of every API server.
 	InClusterName = "kubernetes.default.svc"
 	// InClusterURL is the API server's address inside any pod.

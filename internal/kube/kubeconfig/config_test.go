@@ -3,6 +3,7 @@ package kubeconfig
 import (
 	"compress/gzip"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -11,7 +12,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
-	"github.com/latchkey-dev/latchkey/testing/controlplane"
 )
 
 func TestAnAnswerIsCappedAfterItIsUnpacked(t *testing.T) {
@@ -25,7 +25,13 @@ func TestAnAnswerIsCappedAfterItIsUnpacked(t *testing.T) {
 		defer server.Close()
 		client, err := rest.HTTPClientFor(Login{Endpoint: cluster.Endpoint{Server: server.URL, CA: cluster.Bundle{server.Certificate()}}}.Config())
 		require.NoError(t, err)
-		_, err = controlplane.Fetch(t.Context(), client, server.URL)
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)
+		require.NoError(t, err)
+		response, err := client.Do(request)
+		if err == nil {
+			_, err = io.ReadAll(response.Body)
+			require.NoError(t, response.Body.Close())
+		}
 		_, tooLong := errors.AsType[*http.MaxBytesError](err)
 		require.Equal(t, fits, err == nil)
 		require.Equal(t, !fits, tooLong)

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
-	"github.com/latchkey-dev/latchkey/testing/controlplane"
+	"github.com/latchkey-dev/latchkey/testing/pki"
 )
 
 func file(cluster, user string) string {
@@ -66,7 +66,7 @@ func TestTheContextCanBeChosen(t *testing.T) {
 
 // The layouts follow the files that each tool writes.
 func TestKubeconfigsAsToolsWriteThem(t *testing.T) {
-	authority, err := controlplane.NewAuthority("ca")
+	authority, err := pki.NewAuthority("ca")
 	require.NoError(t, err)
 	admin, err := authority.Sign("admin")
 	require.NoError(t, err)

@@ -6,7 +6,7 @@ package platform
 type Platform struct {
 	// Namespace is the module's.
 	Namespace string
-	// AccountNamespace has the accounts of accesses and invitations.
+	// AccountNamespace has the accounts that Latchkey makes.
 	AccountNamespace string
 	// HelmMakesNamespace is true where the chart renders the module's namespace, which nothing else may then make.
 	HelmMakesNamespace bool

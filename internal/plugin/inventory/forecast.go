@@ -5,19 +5,13 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/capability/invitation"
-	"github.com/latchkey-dev/latchkey/internal/capability/workload"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
-	"github.com/latchkey-dev/latchkey/internal/issuer/bootstrap"
-	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/kube/annotation"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 	"github.com/latchkey-dev/latchkey/internal/settings"
+	"github.com/latchkey-dev/latchkey/internal/source"
 )
 
 // Revocation is a credential whose tokens a change of the settings would revoke.
@@ -33,15 +27,15 @@ func (r Reader) Forecast(ctx context.Context, inForce, next settings.Settings) (
 	if err := cmp.Or(recordsErr, versionErr); err != nil {
 		return nil, err
 	}
-	for _, kind := range Kinds {
-		sources, err := kind.List(ctx, r.API, "", labels.Everything())
+	for _, kind := range r.Capabilities.SourceKinds() {
+		sources, err := r.List(ctx, kind, "", labels.Everything())
 		if err != nil {
 			return nil, err
 		}
 		for _, source := range sources {
 			before, after := source.asks(inForce, version), source.asks(next, version)
-			for _, id := range source.Credentials(r.Home) {
-				rec := records[id.RecordPlace(r.Home)]
+			for _, id := range source.Credentials {
+				rec := records[source.Capability.Store(r.Home).RecordPlace(id)]
 				if rec == nil || !rec.State.Live {
 					continue
 				}
@@ -63,27 +57,11 @@ type wish struct {
 }
 
 func (s Source) asks(under settings.Settings, serverVersion string) (w wish) {
-	annotations := s.Object.GetAnnotations()
-	ttl, renewBefore := annotations[v1alpha1.AnnotationTTL], annotations[v1alpha1.AnnotationRenewBefore]
-	var policy settings.Policy
-	switch s.Kind {
-	case kube.NodeGroup.Kind:
-		policy, w.identity = under.NodePolicy(), bootstrap.Groups(s.Name, under.NodeTokens.ExtraGroups)
-		if under.NodeTokens.Approval != settings.Always {
-			w.stop = bootstrap.Unguardable(serverVersion)
-		}
-	case kube.WorkloadGroup.Kind:
-		policy = under.WorkloadPolicy()
-		w.identity, w.stop = workload.Audiences(under.WorkloadTokens, s.Source, annotation.List(annotations[v1alpha1.AnnotationAudiences]))
-	default:
-		if policy = under.AccessPolicy(); s.Kind == invitation.Guarded.Kind {
-			policy = under.InvitationPolicy()
-		}
-		ttl, _, _ = unstructured.NestedString(s.Object.Object, "spec", "ttl")
-		renewBefore, _, _ = unstructured.NestedString(s.Object.Object, "spec", "renewBefore")
+	if forecast := s.Capability.Plugin.Forecast; forecast != nil {
+		w.identity, w.stop = forecast(s.Object, under, serverVersion)
 	}
-	w.stop = cmp.Or(policy.Disabled, w.stop)
-	w.lifetime, _ = policy.Lifetime(settings.Field{Text: ttl}, settings.Field{Text: renewBefore})
+	policy := s.Capability.Lifetimes(under)
+	w.stop, w.lifetime = cmp.Or(policy.Disabled, w.stop), source.Of(s.Object).Desired(policy).Lifetime
 	if under.Problem != nil {
 		w.identity = nil
 	}

@@ -7,9 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
+	"github.com/latchkey-dev/latchkey/internal/issuer/bootstrap"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 	"github.com/latchkey-dev/latchkey/internal/plugin/tokenscan"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
@@ -37,8 +37,8 @@ type Item struct {
 
 	// Now is the API server's time at which the item was made.
 	Now time.Time `json:"-"`
-	// Anchor has no UID if the record was not seen.
-	Anchor credential.Anchor `json:"-"`
+	// Record has no UID if the record was not seen.
+	Record record.Stored `json:"-"`
 	// Published is set only by Inspect.
 	Published *corev1.Secret `json:"-"`
 	// Unread is set by Inspect if the user may not read that Secret.
@@ -59,7 +59,7 @@ func (i Item) Token() secret.Value {
 		// A name in a kubeconfig can look like a bootstrap token.
 		found, _ := tokenscan.Scan(string(i.Published.Data[key]))
 		for _, one := range found {
-			if key == "token" || !tokenscan.IsBootstrap(one.Token) {
+			if key == "token" || !bootstrap.Is(one.Token) {
 				return one.Token
 			}
 		}

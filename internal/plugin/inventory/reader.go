@@ -1,7 +1,8 @@
+// Package inventory finds out what Latchkey has issued, from outside and with a
+// user's own rights. It changes nothing, and knows capabilities only by their descriptors.
 package inventory
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -13,26 +14,34 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/capability/access"
+	"github.com/latchkey-dev/latchkey/internal/capability"
+	"github.com/latchkey-dev/latchkey/internal/engine/admission"
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
+	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
 // Reader reads one cluster.
 type Reader struct {
-	API kube.API
-	// Home is the module's namespace.
-	Home string
+	capability.Cluster
+	Capabilities capability.List
 	// Namespace is the user's.
 	Namespace string
 }
 
-// FindHome reads the module's namespace from its admission policy. For a user
-// who may not read that, it is whichever usual one they may read this Secret in.
-func FindHome(ctx context.Context, api client.Reader, secret string) (string, error) {
-	policy, err := kube.Find[admissionv1.ValidatingAdmissionPolicy](ctx, api, "", access.Guarded.Name())
+// Stores says where each capability's records are.
+func (r Reader) Stores() record.Stores { return r.Capabilities.Stores(r.Home) }
+
+// Rules are what the settings are checked against in this cluster.
+func (r Reader) Rules() settings.Rules { return r.Capabilities.Rules(platform.Of(r.Home)) }
+
+// FindHome reads the module's namespace from an admission policy. For a user who may not
+// read that, it is whichever usual one they may read the Secret of a source with this name in.
+func (r Reader) FindHome(ctx context.Context, sourceName string) (string, error) {
+	guards := slices.DeleteFunc(r.Capabilities.Guards(), func(guard admission.Guarded) bool { return guard.BuiltIn })
+	policy, err := kube.Find[admissionv1.ValidatingAdmissionPolicy](ctx, r.API, "", guards[0].Name())
 	switch {
 	case policy != nil:
 		return policy.Annotations["latchkey.dev/namespace"], nil
@@ -41,52 +50,27 @@ func FindHome(ctx context.Context, api client.Reader, secret string) (string, er
 	case !apierrors.IsForbidden(err):
 		return "", err
 	}
-	if _, err := kube.Find[corev1.Secret](ctx, api, "latchkey", secret); err != nil {
-		if _, err := kube.Find[corev1.Secret](ctx, api, platform.Deckhouse.Namespace, secret); err == nil {
-			return platform.Deckhouse.Namespace, nil
+	const usual = "latchkey"
+	for _, home := range []string{usual, platform.Deckhouse.Namespace} {
+		for _, d := range r.Capabilities.WithTokens() {
+			if d.Secret == nil || d.Kind.Namespaced {
+				continue
+			}
+			secret := d.Secret(record.Source{Kind: d.Kind.Kind, Name: sourceName}, home)
+			if _, err := kube.Find[corev1.Secret](ctx, r.API, secret.Namespace, secret.Name); err == nil {
+				return home, nil
+			}
 		}
 	}
-	return "latchkey", nil
+	return usual, nil
 }
 
 // Records lists the records in a namespace, or in all, that Latchkey would believe.
-func (r Reader) Records(ctx context.Context, namespace string) (map[record.Place]*credential.Anchor, error) {
-	secrets, err := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(namespace),
-		client.HasLabels{v1alpha1.LabelRecord}, client.MatchingFields(record.OfType))
-	anchors := map[record.Place]*credential.Anchor{}
-	for _, stored := range secrets {
-		if rec, believed := record.Believed(&stored, record.Type, r.Home); believed {
-			anchors[record.PlaceOf(&stored)] = &credential.Anchor{Record: rec, UID: stored.UID}
-		}
-	}
-	return anchors, err
+func (r Reader) Records(ctx context.Context, namespace string) (map[record.Place]*record.Stored, error) {
+	return credential.ListRecords(ctx, r.API, r.Stores(), namespace)
 }
 
 // published lists the Secrets that are labelled as credentials, copies included.
 func (r Reader) published(ctx context.Context, namespace string) ([]metav1.PartialObjectMetadata, error) {
 	return kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(namespace), client.HasLabels{v1alpha1.LabelCredential})
-}
-
-// Ledgers lists the ledgers.
-func (r Reader) Ledgers(ctx context.Context) ([]record.Ledger, error) {
-	secrets, err := kube.ListMetadata(ctx, r.API, kube.Secret, client.InNamespace(r.Home),
-		client.HasLabels{v1alpha1.LabelAccount}, client.MatchingFields(record.OfType))
-	var ledgers []record.Ledger
-	for _, stored := range secrets {
-		if ledger, isLedger := record.SightLedger(&stored); isLedger {
-			ledgers = append(ledgers, ledger)
-		}
-	}
-	return ledgers, err
-}
-
-// Events lists Latchkey's Events that match these fields, oldest first.
-func (r Reader) Events(ctx context.Context, namespace string, fields client.MatchingFields) ([]corev1.Event, error) {
-	var list corev1.EventList
-	err := r.API.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy}, fields)
-	// Times have only seconds, and versions keep the order within one.
-	slices.SortFunc(list.Items, func(a, b corev1.Event) int {
-		return cmp.Or(cmp.Compare(len(a.ResourceVersion), len(b.ResourceVersion)), cmp.Compare(a.ResourceVersion, b.ResourceVersion))
-	})
-	return list.Items, err
 }

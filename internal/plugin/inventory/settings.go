@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -13,9 +12,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/latchkey-dev/latchkey/internal/kube"
-	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 	"github.com/latchkey-dev/latchkey/internal/settings"
+	"github.com/latchkey-dev/latchkey/internal/settings/inforce"
 	"github.com/latchkey-dev/latchkey/internal/settings/schema"
 )
 
@@ -28,7 +27,8 @@ type Given struct {
 	// Kept is what Latchkey has noted of them.
 	Kept settings.Kept
 
-	object *unstructured.Unstructured
+	// Object is the one that holds them.
+	Object *unstructured.Unstructured
 }
 
 func (r Reader) kept(ctx context.Context) (settings.Kept, error) {
@@ -38,26 +38,26 @@ func (r Reader) kept(ctx context.Context) (settings.Kept, error) {
 
 // Settings reads the settings. What Latchkey has noted of them is used if the user may read it.
 func (r Reader) Settings(ctx context.Context) (given Given, err error) {
-	on := platform.Of(r.Home)
+	rules := r.Rules()
 	if given.Kept, err = r.kept(ctx); err != nil && !apierrors.IsForbidden(err) {
 		return given, err
 	}
-	location := settings.Location(on)
-	given.object = &unstructured.Unstructured{}
-	given.object.SetGroupVersionKind(location.GroupVersionKind())
-	if err := r.API.Get(ctx, client.ObjectKey{Namespace: location.Namespace, Name: location.Name}, given.object); err != nil {
+	location := settings.Location(rules.Platform)
+	given.Object = &unstructured.Unstructured{}
+	given.Object.SetGroupVersionKind(location.GroupVersionKind())
+	if err := r.API.Get(ctx, client.ObjectKey{Namespace: location.Namespace, Name: location.Name}, given.Object); err != nil {
 		return given, fmt.Errorf("read the settings in %s %s: %w", location.Kind, location.Name, err)
 	}
 	if location.Kind == kube.ConfigMap.Kind {
-		data, _, _ := unstructured.NestedStringMap(given.object.Object, "data")
-		given.Text, given.Checked = []byte(data[settings.Module]), schema.CheckConfigMap(data, given.Kept.Off, on)
+		data, _, _ := unstructured.NestedStringMap(given.Object.Object, "data")
+		given.Text, given.Checked = []byte(data[settings.Module]), schema.CheckConfigMap(data, given.Kept.Off, rules)
 	} else {
-		if section, found, _ := unstructured.NestedMap(given.object.Object, "spec", "settings"); found {
+		if section, found, _ := unstructured.NestedMap(given.Object.Object, "spec", "settings"); found {
 			given.Text, err = yaml.Marshal(section)
 		}
-		given.Checked = schema.Check(given.Text, on)
+		given.Checked = schema.Check(given.Text, rules)
 	}
-	given.InForce = schema.InForce(given.Checked, given.Kept, on)
+	given.InForce = inforce.Of(given.Checked, given.Kept, rules)
 	return given, err
 }
 
@@ -69,21 +69,4 @@ func (r Reader) Mistake(ctx context.Context) (string, error) {
 		mistake = ptr.Deref(given.Checked.Mistake, reason.Problem{}).Message
 	}
 	return mistake, client.IgnoreNotFound(err)
-}
-
-// Store replaces the settings, unless they have changed since they were read.
-func (r Reader) Store(ctx context.Context, given Given, section schema.Mapping, options ...client.PatchOption) error {
-	changed := given.object.DeepCopy()
-	text, err := yaml.Marshal(section)
-	if changed.GetKind() == kube.ConfigMap.Kind {
-		err = cmp.Or(err, unstructured.SetNestedField(changed.Object, string(text), "data", settings.Module))
-	} else {
-		// Deckhouse refuses settings without a version.
-		err = cmp.Or(err, unstructured.SetNestedMap(changed.Object, section, "spec", "settings"),
-			unstructured.SetNestedField(changed.Object, int64(1), "spec", "version"))
-	}
-	if err != nil {
-		return err
-	}
-	return r.API.Patch(ctx, changed, client.MergeFromWithOptions(given.object, client.MergeFromWithOptimisticLock{}), options...)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/report/event"
 )
 
 // Scope is what a survey covers.
@@ -36,7 +37,7 @@ func (r Reader) Survey(ctx context.Context, scope Scope) (items []Item, unseen [
 			unseen = append(unseen, failure)
 		}
 	}
-	seen := evidence{home: r.Home, published: map[record.Place]metav1.Object{}, warnings: map[types.UID]corev1.Event{}}
+	seen := evidence{reader: r, published: map[record.Place]metav1.Object{}, warnings: map[types.UID]corev1.Event{}}
 	if seen.now, err = r.API.Now(ctx); err != nil {
 		return nil, nil, err
 	}
@@ -60,15 +61,15 @@ func (r Reader) Survey(ctx context.Context, scope Scope) (items []Item, unseen [
 		namespaces = append(namespaces, metav1.NamespaceDefault)
 	}
 	for _, namespace := range namespaces {
-		warnings, failure := r.Events(ctx, namespace, client.MatchingFields{"type": corev1.EventTypeWarning})
+		warnings, failure := event.List(ctx, r.API, namespace, client.MatchingFields{"type": corev1.EventTypeWarning})
 		tolerate(failure, false)
 		for _, warning := range warnings {
 			seen.warnings[warning.InvolvedObject.UID] = warning
 		}
 	}
 	var sources []Source
-	for _, kind := range Kinds {
-		listed, failure := kind.List(ctx, r.API, scope.Namespace, labels.Everything())
+	for _, kind := range r.Capabilities.SourceKinds() {
+		listed, failure := r.List(ctx, kind, scope.Namespace, labels.Everything())
 		tolerate(failure, kind.Namespaced)
 		sources = append(sources, listed...)
 	}
@@ -85,22 +86,21 @@ func (r Reader) Inspect(ctx context.Context, source Source) (items []Item, err e
 	if err != nil {
 		return nil, err
 	}
-	for _, id := range source.Credentials(r.Home) {
-		stored, recordErr := kube.Find[corev1.Secret](ctx, r.API, id.Home(r.Home), id.RecordName())
+	store := source.Capability.Store(r.Home)
+	for _, id := range source.Credentials {
+		rec, recordErr := credential.FindRecord(ctx, r.API, store, store.RecordPlace(id))
 		published, unread := kube.Find[corev1.Secret](ctx, r.API, id.Secret.Namespace, id.Secret.Name)
 		for _, err := range []error{recordErr, unread} {
 			if err != nil && !apierrors.IsForbidden(err) {
 				return nil, err
 			}
 		}
-		seen := evidence{now: now, home: r.Home, records: map[record.Place]*credential.Anchor{}, published: map[record.Place]metav1.Object{}}
-		seen.unread = map[string]bool{id.Home(r.Home): recordErr != nil}
-		if stored != nil {
-			if rec, believed := record.Believed(stored, stored.Type, r.Home); believed {
-				seen.records[id.RecordPlace(seen.home)] = &credential.Anchor{Record: rec, UID: stored.UID}
-			}
+		seen := evidence{now: now, reader: r, records: map[record.Place]*record.Stored{}, published: map[record.Place]metav1.Object{}}
+		seen.unread = map[string]bool{store.Home(id): recordErr != nil}
+		if rec != nil {
+			seen.records[store.RecordPlace(id)] = rec
 		}
-		if published != nil && source.Marked(published) {
+		if published != nil && source.Owns(published) {
 			seen.published[id.Secret] = published
 		} else {
 			published = nil

@@ -4,16 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
-	"slices"
+	"fmt"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/capability/access/remote"
-	"github.com/latchkey-dev/latchkey/internal/engine/credential"
+	"github.com/latchkey-dev/latchkey/internal/capability"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/issuer/satoken"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
@@ -27,8 +26,24 @@ var (
 		"check the paste, and try your other contexts")
 )
 
+// Works tries a token of a capability's where it is meant to be used. An error is no verdict.
+// That it fails says nothing unless the token is known to be from this cluster: see Try.
+func (r Reader) Works(ctx context.Context, name v1alpha1.Capability, token secret.Value) (bool, error) {
+	d, known := r.Capabilities.Named(name)
+	if !known {
+		return false, fmt.Errorf("this plugin does not know the capability %q: upgrade it", name)
+	}
+	return r.use(ctx, d.Try, token)
+}
+
+func (r Reader) use(ctx context.Context, try capability.TryFunc, token secret.Value) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	return try(ctx, r.Cluster, token)
+}
+
 // Try is Works for a token that someone has found, which may be any cluster's. An error is no verdict.
-func (r Reader) Try(ctx context.Context, origin Origin, found tokenscan.Found) (bool, error) {
+func (r Reader) Try(ctx context.Context, origin capability.Origin, found tokenscan.Found) (bool, error) {
 	if found.Cut {
 		return false, errCut
 	}
@@ -48,17 +63,22 @@ func (r Reader) Try(ctx context.Context, origin Origin, found tokenscan.Found) (
 	}
 }
 
-// anyUse also reviews a ServiceAccount token that does not log in, unless it is known to be for nothing else.
-func (r Reader) anyUse(ctx context.Context, origin Origin, token secret.Value, claims satoken.Claims) (bool, error) {
-	if origin.Capability == v1alpha1.CapabilityRemote {
-		return r.Works(ctx, origin.Capability, token)
+// anyUse tries a token as a login here, unless it is another cluster's, and then for what else it may be for.
+func (r Reader) anyUse(ctx context.Context, origin capability.Origin, token secret.Value, claims satoken.Claims) (bool, error) {
+	d, known := r.Capabilities.Named(origin.Capability)
+	if known && d.Records == record.ForRemote {
+		return r.use(ctx, d.Try, token)
 	}
-	works, err := r.Works(ctx, v1alpha1.CapabilityAccess, token)
-	onlyForLogin := origin.Latchkey && origin.Capability != v1alpha1.CapabilityWorkload
-	if works || err != nil || onlyForLogin || claims.Kubernetes.Account.UID == "" {
+	switch works, err := r.use(ctx, capability.TryLogin, token); {
+	case works, err != nil, claims.Kubernetes.Account.UID == "":
 		return works, err
+	case known:
+		return r.use(ctx, d.Try, token)
+	case origin.Latchkey:
+		return false, nil
+	default:
+		return r.use(ctx, capability.TryReview, token)
 	}
-	return r.Works(ctx, v1alpha1.CapabilityWorkload, token)
 }
 
 func (r Reader) expired(ctx context.Context, claims satoken.Claims) bool {
@@ -68,32 +88,24 @@ func (r Reader) expired(ctx context.Context, claims satoken.Claims) bool {
 
 // madeHere reports whether a refusal is the last word on a token, as it is not on another cluster's or on one with a
 // character changed. It goes by no source's name, since two clusters can have the same ones.
-func (r Reader) madeHere(ctx context.Context, origin Origin, token secret.Value, claims satoken.Claims) bool {
-	switch {
-	case tokenscan.IsBootstrap(token):
-		// It was traced by its random ID.
-		return origin.Source != nil
-	case origin.Capability == v1alpha1.CapabilityRemote:
-		// It was traced by a name with this cluster's UID in it. With its record still there, it ought to work.
-		records, err := r.Records(ctx, r.Home)
-		return origin.Source != nil && err == nil && !slices.ContainsFunc(slices.Collect(maps.Values(records)), func(rec *credential.Anchor) bool {
-			return remote.BoundTo(claims, rec.UID)
-		})
+func (r Reader) madeHere(ctx context.Context, origin capability.Origin, token secret.Value, claims satoken.Claims) bool {
+	if d, traced := r.Traced(token); traced {
+		return d.Plugin.Tracer.MadeHere(ctx, r.Cluster, origin, token)
 	}
 	if keys, err := r.API.Read(ctx, "/openid/v1/jwks"); err == nil {
 		return signedBy(keys, token)
 	}
 	// A tenant may not read the keys, but may have the token that is published now.
-	published, _ := kube.Find[corev1.Secret](ctx, r.API, origin.secret.Namespace, origin.secret.Name)
+	published, _ := kube.Find[corev1.Secret](ctx, r.API, origin.Secret.Namespace, origin.Secret.Name)
 	current := Item{Published: published}.Token()
-	now, _ := satoken.ReadClaims(current)
-	replaced := keyID(token) != "" && keyID(token) == keyID(current) && now.Kubernetes.Secret.UID != claims.Kubernetes.Secret.UID
+	now, err := satoken.ReadClaims(current)
+	replaced := err == nil && keyID(token) != "" && keyID(token) == keyID(current) && now.Kubernetes.Secret.UID != claims.Kubernetes.Secret.UID
 	return replaced || current.Reveal() == token.Reveal()
 }
 
 func signedBy(published []byte, token secret.Value) bool {
 	var keys jose.JSONWebKeySet
-	signed, err := jose.ParseSignedCompact(token.Reveal(), tokenscan.Algorithms)
+	signed, err := jose.ParseSignedCompact(token.Reveal(), satoken.Algorithms)
 	if err != nil || json.Unmarshal(published, &keys) != nil {
 		return false
 	}
@@ -102,7 +114,7 @@ func signedBy(published []byte, token secret.Value) bool {
 }
 
 func keyID(token secret.Value) string {
-	signed, err := jose.ParseSignedCompact(token.Reveal(), tokenscan.Algorithms)
+	signed, err := jose.ParseSignedCompact(token.Reveal(), satoken.Algorithms)
 	if err != nil {
 		return ""
 	}

@@ -1,4 +1,4 @@
-// Package tokenscan finds Kubernetes tokens in any text. It imports only secret.
+// Package tokenscan finds Kubernetes tokens in any text. It imports only satoken and secret.
 package tokenscan
 
 import (
@@ -11,14 +11,13 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/latchkey-dev/latchkey/internal/issuer/satoken"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 )
 
 const (
 	// maxDepth allows for a Secret's YAML, in which a kubeconfig is base64, being base64 itself.
 	maxDepth = 3
-	// maxLength is more than the longest token, with the white space of its wrapping.
-	maxLength = 16 << 10
 	// maxStarts bounds the work on text that keeps looking like the start of one.
 	maxStarts = 2000
 	// webStart is how a JSON object begins in base64.
@@ -30,9 +29,6 @@ var ErrTooMany = errors.New("too much of the text looks like tokens: give a part
 
 // signatureSizes has the algorithms with which an API server signs, and the lengths of their signatures in base64.
 var signatureSizes = map[jose.SignatureAlgorithm][]int{jose.RS256: {342, 512, 683}, jose.ES256: {86}, jose.ES384: {128}, jose.ES512: {176}}
-
-// Algorithms are those with which an API server signs.
-var Algorithms = []jose.SignatureAlgorithm{jose.RS256, jose.ES256, jose.ES384, jose.ES512}
 
 var (
 	// A log may have an escaped character just before it.
@@ -48,12 +44,6 @@ type Found struct {
 	Token secret.Value
 	// Cut is true if it lacks some of its signature, so that trying it would say nothing of the whole.
 	Cut bool
-}
-
-// IsBootstrap reports whether a token has the form of a bootstrap token.
-func IsBootstrap(token secret.Value) bool {
-	match := bootstrap.FindStringSubmatch(token.Reveal())
-	return match != nil && match[1] == token.Reveal()
 }
 
 // Scan returns each bootstrap token and JSON Web Token in a text once, whether it is plain or in base64.
@@ -84,7 +74,7 @@ func (s *scanner) scan(text string, depth int) {
 		}
 		rest = rest[start:]
 		s.starts++
-		s.readWeb(rest[:min(len(rest), maxLength)])
+		s.readWeb(rest[:min(len(rest), satoken.MaxLength)])
 	}
 	if depth == 0 {
 		return
@@ -106,7 +96,7 @@ func (s *scanner) readWeb(text string) {
 		return
 	}
 	signed := strings.Join(strings.Fields(match[1]), "")
-	parsed, err := jose.ParseSignedCompact(signed, append(slices.Clone(Algorithms), otherAlgorithms...))
+	parsed, err := jose.ParseSignedCompact(signed, satoken.AllAlgorithms)
 	if err != nil {
 		return
 	}
@@ -120,9 +110,6 @@ func (s *scanner) readWeb(text string) {
 	}
 	s.add(signed, cmp.Or(words...), true)
 }
-
-// otherAlgorithms are those of other issuers, whose tokens a cluster may accept too.
-var otherAlgorithms = []jose.SignatureAlgorithm{jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.HS256, jose.HS384, jose.HS512, jose.EdDSA}
 
 func (s *scanner) add(signed, signature string, cut bool) {
 	found := Found{secret.New(signed + signature), cut}

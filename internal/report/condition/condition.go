@@ -26,14 +26,14 @@ func From(previous []metav1.Condition, generation int64, now time.Time) *Set {
 // Report makes a condition false with the problem, or else true with the message.
 func (s *Set) Report(name string, problem *reason.Problem, message string) {
 	if problem != nil {
-		s.Put(name, metav1.ConditionFalse, problem)
+		s.Put(name, metav1.ConditionFalse, problem.Note())
 	} else {
-		s.Put(name, metav1.ConditionTrue, reason.Reason(name).Because("%s", message))
+		s.Put(name, metav1.ConditionTrue, reason.Reason(name).Note("%s", message))
 	}
 }
 
 // Put sets a condition.
-func (s *Set) Put(name string, status metav1.ConditionStatus, why *reason.Problem) {
+func (s *Set) Put(name string, status metav1.ConditionStatus, why reason.Note) {
 	meta.SetStatusCondition(&s.Conditions, metav1.Condition{
 		Type: name, Status: status, Reason: string(why.Reason), Message: why.Message,
 		ObservedGeneration: s.generation, LastTransitionTime: metav1.NewTime(s.now),

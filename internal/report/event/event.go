@@ -1,5 +1,5 @@
 // Package event tells users what happened to their objects. It imports the
-// client, reason and naming.
+// client, and nothing of the engine.
 package event
 
 import (
@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -17,21 +18,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
-	"github.com/latchkey-dev/latchkey/internal/engine/batch"
 	"github.com/latchkey-dev/latchkey/internal/kube/naming"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
-// LabelStanding is on the Events that Stand writes.
-const LabelStanding = "latchkey.dev/standing"
+// LabelLasting is on the Events that EmitOnce writes.
+const LabelLasting = "latchkey.dev/standing"
 
 // Recorder writes Events, and logs each one.
 type Recorder struct {
 	API client.Writer
 	Log *slog.Logger
 	Now time.Time
-	// Standing has the Events from Stand that still exist.
-	Standing Standing
+	// Lasting has the Events from EmitOnce that still exist.
+	Lasting Index
 	// Issued counts the run's reports of new tokens. It may be nil.
 	Issued *atomic.Int32
 }
@@ -41,41 +41,32 @@ type Recorder struct {
 const maxIssued = 20
 
 // Emit reports something that just happened.
-func (r Recorder) Emit(ctx context.Context, about corev1.ObjectReference, what *reason.Problem) {
+func (r Recorder) Emit(ctx context.Context, about corev1.ObjectReference, what reason.Note) {
 	r.write(ctx, naming.Unique(about.Name, rand.String(16)), nil, about, what)
 }
 
-// Stand reports a lasting problem that no record remembers. The Event itself is
+// EmitOnce reports a lasting problem that no record remembers. The Event itself is
 // the memory: it is written again only once the API server has expired it.
-func (r Recorder) Stand(ctx context.Context, about corev1.ObjectReference, what *reason.Problem) {
-	if !r.stands(about, what) {
-		r.write(ctx, standingName(about, what), map[string]string{LabelStanding: "true"}, about, what)
+func (r Recorder) EmitOnce(ctx context.Context, about corev1.ObjectReference, what *reason.Problem) {
+	if !r.Reported(about, what) {
+		r.write(ctx, lastingName(about, what), map[string]string{LabelLasting: "true"}, about, what.Note())
 	}
 }
 
-// stands reports whether the Event that Stand would write exists.
-func (r Recorder) stands(about corev1.ObjectReference, what *reason.Problem) bool {
-	return r.Standing.names.Has(types.NamespacedName{Namespace: namespaceFor(about), Name: standingName(about, what)})
-}
-
-// StandJobs is Stand as work for a batch: one job, or none if the Event exists.
-func (r Recorder) StandJobs(about corev1.ObjectReference, what *reason.Problem) []batch.Job {
-	if r.stands(about, what) {
-		return nil
-	}
-	stand := func(ctx context.Context) { r.Stand(ctx, about, what) }
-	return []batch.Job{{Priority: batch.Check, Tenant: about.Namespace, Do: stand}}
+// Reported reports whether the Event that EmitOnce would write exists.
+func (r Recorder) Reported(about corev1.ObjectReference, what *reason.Problem) bool {
+	return r.Lasting.names.Has(types.NamespacedName{Namespace: namespaceFor(about), Name: lastingName(about, what)})
 }
 
 func namespaceFor(about corev1.ObjectReference) string {
 	return cmp.Or(about.Namespace, metav1.NamespaceDefault)
 }
 
-func standingName(about corev1.ObjectReference, what *reason.Problem) string {
+func lastingName(about corev1.ObjectReference, what *reason.Problem) string {
 	return naming.Unique(about.Name, string(about.UID), string(what.Reason), what.Message)
 }
 
-func (r Recorder) write(ctx context.Context, name string, labels map[string]string, about corev1.ObjectReference, what *reason.Problem) {
+func (r Recorder) write(ctx context.Context, name string, labels map[string]string, about corev1.ObjectReference, what reason.Note) {
 	// What fails because Latchkey is stopping is no verdict on the object.
 	if errors.Is(ctx.Err(), context.Canceled) && !what.Reason.Normal() {
 		return
@@ -105,4 +96,15 @@ func (r Recorder) write(ctx context.Context, name string, labels map[string]stri
 		}
 	}
 	log.Log(ctx, level, what.Message)
+}
+
+// List returns Latchkey's Events that match these fields, oldest first.
+func List(ctx context.Context, api client.Reader, namespace string, fields client.MatchingFields) ([]corev1.Event, error) {
+	var list corev1.EventList
+	err := api.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy}, fields)
+	// Times have only seconds, and versions keep the order within one.
+	slices.SortFunc(list.Items, func(a, b corev1.Event) int {
+		return cmp.Or(cmp.Compare(len(a.ResourceVersion), len(b.ResourceVersion)), cmp.Compare(a.ResourceVersion, b.ResourceVersion))
+	})
+	return list.Items, err
 }

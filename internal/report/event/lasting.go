@@ -12,26 +12,26 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
-// Sighting is what a snapshot knows of an Event from Stand.
-type Sighting struct {
+// Lasting is what a snapshot knows of an Event from EmitOnce.
+type Lasting struct {
 	Key     types.NamespacedName
 	About   types.UID
 	Problem reason.Problem
 	Since   time.Time
 }
 
-// Sight is the filter for such Events.
-func Sight(event *corev1.Event) (Sighting, bool) {
-	return Sighting{
+// LastingOf is the filter for such Events.
+func LastingOf(event *corev1.Event) (Lasting, bool) {
+	return Lasting{
 		Key: client.ObjectKeyFromObject(event), About: event.InvolvedObject.UID, Since: event.CreationTimestamp.UTC(),
 		Problem: reason.Problem{Reason: reason.Reason(event.Reason), Message: event.Message},
 	}, true
 }
 
-// Standing is the Events from Stand. Each counts only in its own namespace, where a tenant can forge it.
-type Standing struct {
+// Index is the Events from EmitOnce. Each counts only in its own namespace, where a tenant can forge it.
+type Index struct {
 	names sets.Set[types.NamespacedName]
-	about map[subject][]Sighting
+	about map[subject][]Lasting
 }
 
 type subject struct {
@@ -39,11 +39,11 @@ type subject struct {
 	uid       types.UID
 }
 
-// Index sorts sightings by what they are about, newest first.
-func Index(sightings []Sighting) Standing {
-	slices.SortFunc(sightings, func(a, b Sighting) int { return b.Since.Compare(a.Since) })
-	s := Standing{names: sets.New[types.NamespacedName](), about: map[subject][]Sighting{}}
-	for _, seen := range sightings {
+// NewIndex sorts events by what they are about, newest first.
+func NewIndex(events []Lasting) Index {
+	newestFirst := func(a, b Lasting) int { return b.Since.Compare(a.Since) }
+	s := Index{names: sets.New[types.NamespacedName](), about: map[subject][]Lasting{}}
+	for _, seen := range slices.SortedFunc(slices.Values(events), newestFirst) {
 		key := subject{seen.Key.Namespace, seen.About}
 		s.names.Insert(seen.Key)
 		s.about[key] = append(s.about[key], seen)
@@ -52,7 +52,7 @@ func Index(sightings []Sighting) Standing {
 }
 
 // Find returns the newest Event about an object that has one of these reasons, or nil.
-func (s Standing) Find(about corev1.ObjectReference, reasons ...reason.Reason) *Sighting {
+func (s Index) Find(about corev1.ObjectReference, reasons ...reason.Reason) *Lasting {
 	for _, seen := range s.about[subject{namespaceFor(about), about.UID}] {
 		if slices.Contains(reasons, seen.Problem.Reason) {
 			return &seen

@@ -14,20 +14,28 @@ type Reason string
 // maxMessage keeps a message that quotes user input within an Event's limit.
 const maxMessage = 1000
 
-// Problem is a reason, with a message that gives the cause and the cure.
-type Problem struct {
+// Note is a reason with a message, as an Event or a condition shows it. It may report a success.
+type Note struct {
 	Reason  Reason `json:"reason"`
 	Message string `json:"message"`
 }
 
-// Because makes a Problem with this reason.
-func (r Reason) Because(format string, args ...any) *Problem {
+// Problem is why something is not as it was asked for. Its message gives the cause and the cure.
+type Problem Note
+
+// Note makes a Note with this reason.
+func (r Reason) Note(format string, args ...any) Note {
 	message := fmt.Sprintf(format, args...)
 	if len(message) > maxMessage {
 		// The cure comes last, so the cut is made in the middle.
 		message = message[:maxMessage/2-2] + "..." + message[len(message)-maxMessage/2+1:]
 	}
-	return &Problem{Reason: r, Message: strings.ToValidUTF8(message, "?")}
+	return Note{Reason: r, Message: strings.ToValidUTF8(message, "?")}
+}
+
+// Because makes a Problem with this reason.
+func (r Reason) Because(format string, args ...any) *Problem {
+	return new(Problem(r.Note(format, args...)))
 }
 
 // Wrap returns the Problem inside err, or else makes one with this reason.
@@ -48,6 +56,9 @@ func (r Reason) In(err error) bool {
 }
 
 func (p *Problem) Error() string { return p.Message }
+
+// Note is the problem as users are told of it.
+func (p *Problem) Note() Note { return Note(*p) }
 
 // Equal compares two problems, either of which may be nil.
 func (p *Problem) Equal(other *Problem) bool {

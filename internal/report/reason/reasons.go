@@ -88,7 +88,7 @@ const (
 	TooManyRequests Reason = "TooManyRequests"
 )
 
-// What the registration broker reports.
+// What registrations report.
 const (
 	InvalidEntrypoint  Reason = "InvalidEntrypoint"
 	SecretsInPlace     Reason = "SecretsInPlace"

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/latchkey-dev/latchkey/internal/kube/annotation"
-	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
@@ -14,8 +13,8 @@ import (
 const KeyEnabled = settings.Module + "Enabled"
 
 // CheckConfigMap is Check for that ConfigMap's data. Where a mistake may hide KeyEnabled, the module stays as it was.
-func CheckConfigMap(data map[string]string, wasOff bool, on platform.Platform) settings.Settings {
-	given, unset := Check([]byte(data[settings.Module]), on), true
+func CheckConfigMap(data map[string]string, wasOff bool, rules settings.Rules) settings.Settings {
+	given, unset := Check([]byte(data[settings.Module]), rules), true
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		// Settings under a misspelt key would otherwise read as a wish for every default.
 		if key != settings.Module && key != KeyEnabled {

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/latchkey-dev/latchkey"
-	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
@@ -44,7 +43,7 @@ func Values(settingsYAML []byte) (utils.Values, error) {
 }
 
 // Check reads settings as a user wrote them. They have a Mistake if addon-operator or the hooks would refuse them.
-func Check(settingsYAML []byte, on platform.Platform) settings.Settings {
+func Check(settingsYAML []byte, rules settings.Rules) settings.Settings {
 	schemas, loadErr := Load()
 	section, err := decode(settingsYAML)
 	if err := cmp.Or(loadErr, err); err != nil {
@@ -56,7 +55,7 @@ func Check(settingsYAML []byte, on platform.Platform) settings.Settings {
 		return settings.Invalid(err)
 	}
 	// The hooks' check comes first, because its messages are the clearer.
-	parsed := settings.Parse(withDefaults, on)
+	parsed := settings.Parse(withDefaults, rules)
 	if err := schemas.ValidateConfigValues(settings.Module, utils.Values{settings.Module: section}); err != nil && parsed.Problem == nil {
 		return settings.Invalid(err)
 	}
@@ -84,18 +83,4 @@ func subtract(section, defaults Mapping) {
 			delete(section, key)
 		}
 	}
-}
-
-// InForce is the given settings, or else the last good ones. With neither, it is what can be used of those given.
-func InForce(given settings.Settings, kept settings.Kept, on platform.Platform) settings.Settings {
-	if given.Mistake == nil || kept.Good == "" {
-		return given
-	}
-	// This adds the defaults of settings that are newer than those kept.
-	good := Check([]byte(kept.Good), on)
-	if good.Mistake != nil {
-		return given
-	}
-	good.Off = given.Off
-	return good
 }

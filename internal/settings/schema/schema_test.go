@@ -1,4 +1,4 @@
-package schema
+package schema_test
 
 import (
 	"encoding/json"
@@ -10,15 +10,18 @@ import (
 	"github.com/go-openapi/spec"
 	"github.com/stretchr/testify/require"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 	"github.com/latchkey-dev/latchkey/internal/settings/duration"
+	"github.com/latchkey-dev/latchkey/internal/settings/inforce"
+	"github.com/latchkey-dev/latchkey/internal/settings/schema"
 )
 
-var standalone = platform.Standalone("latchkey")
+var standalone = builtin.List.Rules(platform.Standalone("latchkey"))
 
 func TestEverySettingHasADescriptionAndADefault(t *testing.T) {
-	schemas, err := Load()
+	schemas, err := schema.Load()
 	require.NoError(t, err)
 	var walk func(path string, parent spec.Schema)
 	walk = func(path string, parent spec.Schema) {
@@ -60,16 +63,16 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 		"maxTTL: 1h\nmaxTTL: 2h":      `"maxTTL" already set`,
 		"maxTTL: 1h\n---\nmaxTTL: 2h": "more than one YAML document",
 	} {
-		_, err := Clean([]byte(settings), standalone)
+		_, err := schema.Clean([]byte(settings), standalone)
 		require.ErrorContains(t, err, want, settings)
 	}
 }
 
 func TestSettingsAsPeopleSaveThemMeanTheSame(t *testing.T) {
 	values := func(settings string) string {
-		clean, err := Clean([]byte(settings), standalone)
+		clean, err := schema.Clean([]byte(settings), standalone)
 		require.NoError(t, err, settings)
-		parsed, err := Values(clean)
+		parsed, err := schema.Values(clean)
 		require.NoError(t, err)
 		encoded, err := json.Marshal(parsed)
 		require.NoError(t, err)
@@ -87,7 +90,7 @@ func TestSettingsAsPeopleSaveThemMeanTheSame(t *testing.T) {
 
 func TestAShortMaxTTLIsValidIfOnlyNodeTokensAreOn(t *testing.T) {
 	const others = "workloadTokens: {enabled: false}, clusterAccess: {enabled: false}, invitations: {enabled: false}"
-	require.Nil(t, Check([]byte("{maxTTL: 5m, "+others+"}"), standalone).Mistake)
+	require.Nil(t, schema.Check([]byte("{maxTTL: 5m, "+others+"}"), standalone).Mistake)
 }
 
 func TestAMistakeInTheConfigMapLeavesTheModuleAsItWas(t *testing.T) {
@@ -97,13 +100,13 @@ func TestAMistakeInTheConfigMapLeavesTheModuleAsItWas(t *testing.T) {
 		mistake     string
 	}{
 		"no key enables":            {wasOff: true},
-		"a flag as people type it":  {data: map[string]string{KeyEnabled: "False\n"}, off: true},
-		"bad settings hide no flag": {data: map[string]string{KeyEnabled: "false", "latchkey": "{"}, off: true, mistake: "not a YAML mapping"},
-		"a bad flag while off":      {data: map[string]string{KeyEnabled: "flase"}, wasOff: true, off: true, mistake: "latchkeyEnabled"},
-		"a bad flag while on":       {data: map[string]string{KeyEnabled: "flase"}, mistake: "latchkeyEnabled"},
+		"a flag as people type it":  {data: map[string]string{schema.KeyEnabled: "False\n"}, off: true},
+		"bad settings hide no flag": {data: map[string]string{schema.KeyEnabled: "false", "latchkey": "{"}, off: true, mistake: "not a YAML mapping"},
+		"a bad flag while off":      {data: map[string]string{schema.KeyEnabled: "flase"}, wasOff: true, off: true, mistake: "latchkeyEnabled"},
+		"a bad flag while on":       {data: map[string]string{schema.KeyEnabled: "flase"}, mistake: "latchkeyEnabled"},
 		"a misspelt key":            {data: map[string]string{"latchkeyenabled": "false"}, wasOff: true, off: true, mistake: `"latchkeyenabled"`},
 	} {
-		given := CheckConfigMap(tc.data, tc.wasOff, standalone)
+		given := schema.CheckConfigMap(tc.data, tc.wasOff, standalone)
 		require.Equal(t, tc.off, given.Off, name)
 		if tc.mistake == "" {
 			require.Nil(t, given.Mistake, name)
@@ -114,33 +117,33 @@ func TestAMistakeInTheConfigMapLeavesTheModuleAsItWas(t *testing.T) {
 }
 
 func TestKeptSettingsComeBackWhole(t *testing.T) {
-	good := Check([]byte("{maxTTL: 30d, nodeTokens: {enabled: false, readers: {a.b: [{kind: User, name: c}]}}}"), standalone)
-	kept := settings.Kept{}.After(good).After(Check([]byte("{"), standalone))
-	require.Equal(t, good, InForce(settings.Invalid(errors.New("a mistake")), kept, standalone))
-	written, err := Written(kept)
+	good := schema.Check([]byte("{maxTTL: 30d, nodeTokens: {enabled: false, readers: {a.b: [{kind: User, name: c}]}}}"), standalone)
+	kept := settings.Kept{}.After(good).After(schema.Check([]byte("{"), standalone))
+	require.Equal(t, good, inforce.Of(settings.Invalid(errors.New("a mistake")), kept, standalone))
+	written, err := schema.Written(kept)
 	require.NoError(t, err)
 	require.YAMLEq(t, "{maxTTL: 30d, nodeTokens: {enabled: false, readers: {a.b: [{kind: User, name: c}]}}}", string(written))
 }
 
 func TestAssignmentsMerge(t *testing.T) {
-	section, err := Read([]byte("{maxTTL: 30d, nodeTokens: {ttl: 1h, tll: 2h, extraGroups: [a]}}"))
+	section, err := schema.Read([]byte("{maxTTL: 30d, nodeTokens: {ttl: 1h, tll: 2h, extraGroups: [a]}}"))
 	require.NoError(t, err)
 	for _, text := range []string{
 		"nodeTokens.ttl=8h", "nodeTokens.tll=null", "nodeTokens.extraGroups=[b]", "invitations.enabled = false",
 		"nodeTokens.readers.a.b=[{kind: User, name: c}]", "cluster.caBundle=-----BEGIN\nAA==\n",
 	} {
-		change, err := Assignment(text)
+		change, err := schema.Assignment(text)
 		require.NoError(t, err)
-		Merge(section, change)
+		schema.Merge(section, change)
 	}
-	DropEmpty(section)
+	schema.DropEmpty(section)
 	merged, err := json.Marshal(section)
 	require.NoError(t, err)
 	require.JSONEq(t, `{"maxTTL": "30d", "invitations": {"enabled": false}, "cluster": {"caBundle": "-----BEGIN\nAA==\n"},
 		"nodeTokens": {"ttl": "8h", "extraGroups": ["b"], "readers": {"a.b": [{"kind": "User", "name": "c"}]}}}`, string(merged))
 
 	for text, want := range map[string]string{"nodeTokens": "is not KEY=VALUE", "a..b=1": "is not KEY=VALUE", "nodeTokens=": "has no value", "a=[": "not YAML"} {
-		_, err := Assignment(text)
+		_, err := schema.Assignment(text)
 		require.ErrorContains(t, err, want)
 	}
 }
@@ -149,8 +152,8 @@ func FuzzCheckedSettingsStayValid(f *testing.F) {
 	f.Add("nodeTokens: {ttl: 1h, readers: {a: [{kind: User, name: b}]}}")
 	f.Add("maxTTL: 1w\ncluster:\n  externalURL: https://a\n")
 	f.Fuzz(func(t *testing.T, settings string) {
-		if clean, err := Clean([]byte(settings), standalone); err == nil {
-			_, err = Clean(clean, standalone)
+		if clean, err := schema.Clean([]byte(settings), standalone); err == nil {
+			_, err = schema.Clean(clean, standalone)
 			require.NoError(t, err)
 		}
 	})

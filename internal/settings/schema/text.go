@@ -12,7 +12,7 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
-	"github.com/latchkey-dev/latchkey/internal/kube/platform"
+	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
 // Mapping is settings as a user wrote them, with no defaults.
@@ -50,12 +50,12 @@ func Read(settingsYAML []byte) (Mapping, error) {
 }
 
 // Clean returns a file's settings as plain YAML, if they are valid.
-func Clean(settingsYAML []byte, on platform.Platform) ([]byte, error) {
+func Clean(settingsYAML []byte, rules settings.Rules) ([]byte, error) {
 	section, err := Read(settingsYAML)
 	if err != nil {
 		return nil, err
 	}
-	if problem := Check(settingsYAML, on).Mistake; problem != nil {
+	if problem := Check(settingsYAML, rules).Mistake; problem != nil {
 		return nil, problem
 	}
 	DropEmpty(section)

@@ -11,6 +11,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/host/standalone"
 )
 
@@ -36,7 +37,7 @@ func main() {
 	}
 	copy(unsafe.Slice((*byte)(from), jumpLength), binary.LittleEndian.AppendUint32([]byte{jump}, uint32(to-uintptr(from)-jumpLength)))
 
-	if err := standalone.Command().Execute(); err != nil {
+	if err := standalone.Command(builtin.List).Execute(); err != nil {
 		os.Exit(1)
 	}
 }

@@ -15,12 +15,12 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
-// visit decides again from live reads, does that in the target, and stores the outcome. It returns what it did.
-func (t *Target) visit(ctx context.Context) (Action, error) {
+// apply decides again from live reads, does that in the target, and stores the outcome. It returns what it did.
+func (t *reconciler) apply(ctx context.Context) (Action, error) {
 	if current, err := t.confirm(ctx); !current {
 		return Wait, err
 	}
-	book, stored, err := t.load(ctx)
+	live, stored, err := t.load(ctx)
 	if err == nil {
 		// The live ledger may name another kubeconfig than the snapshot's did.
 		err = t.lookAtKubeconfig(ctx)
@@ -30,136 +30,136 @@ func (t *Target) visit(ctx context.Context) (Action, error) {
 	}
 	if t.lifecycle() == Wanted && t.Access.Admitted != "" {
 		// Access that had ended has been extended.
-		book.Target.Closed, t.Ledger.Target.Closed = false, false
+		live.Remote.Closed, t.Ledger.Remote.Closed = false, false
 	}
 	situation := t.situation()
 	action := Decide(situation, t.Now)
 	if action == Wait || action == Rest || action == Forget {
 		return action, nil
 	}
-	v := &visit{Target: t, book: book, renewer: readRenewer(stored)}
-	if err := v.begin(ctx, situation); err != nil {
+	a := &attempt{reconciler: t, live: live, renewer: readRenewer(stored)}
+	if err := a.begin(ctx, situation); err != nil {
 		return Wait, err
 	}
-	problem := v.act(ctx, action)
+	problem := a.act(ctx, action)
 	if situation.Restoring {
 		// Saving the ledger would hide that it was restored.
-		t.Ledger = book.Ledger
+		t.Ledger = live.Ledger
 		return action, nil
 	}
-	return action, v.settle(ctx, problem)
+	return action, a.settle(ctx, problem)
 }
 
-// visit is one stay in a target, with its ledger open.
-type visit struct {
-	*Target
-	book *account.Book
+// attempt is one try at what was decided for a target, with its ledger read live.
+type attempt struct {
+	*reconciler
+	live *account.LiveLedger
 	// renewer is nil if none is stored.
 	renewer *kubeconfig.Login
 }
 
 // begin notes in the ledger what is asked for, so that it is remembered even if the target is down.
-func (v *visit) begin(ctx context.Context, situation Situation) error {
-	known := &v.book.Target
+func (a *attempt) begin(ctx context.Context, situation Situation) error {
+	known := &a.live.Remote
 	if situation.Ledger == Lost && !known.Lost {
-		known.Pin, known.Lost = recoverPin(v.Records, v.renewer), true
+		known.Pin, known.Lost = recoverPin(a.Records, a.renewer), true
 	}
 	if known.Namespace == "" {
 		system := &corev1.Namespace{}
-		if err := v.API.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
+		if err := a.API.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
 			return err
 		}
-		known.Namespace = namespaceName(v.Access.Source, system.UID)
+		known.Namespace = namespaceName(a.Access.Source, system.UID)
 	}
-	known.NamespaceUID = cmp.Or(known.NamespaceUID, v.book.Find(layout{namespace: known.Namespace}.own()).UID)
-	if spec := v.spec(); spec.KubeconfigSecretRef.Name != "" {
+	known.NamespaceUID = cmp.Or(known.NamespaceUID, a.live.Find(layout{namespace: known.Namespace}.own()).UID)
+	if spec := a.spec(); spec.KubeconfigSecretRef.Name != "" {
 		known.Spec = &spec
 	}
-	v.Ledger = v.book.Ledger
-	v.noteWish()
+	a.Ledger = a.live.Ledger
+	a.noteDesired()
 	return nil
 }
 
-func (v *visit) noteWish() {
-	if known := &v.book.Target; !known.Lost && v.lifecycle() == Wanted {
-		if v.Access.Admitted != "" {
-			known.Owner, v.book.Admitted = v.Access.Source.UID, v.Access.Admitted
+func (a *attempt) noteDesired() {
+	if known := &a.live.Remote; !known.Lost && a.lifecycle() == Wanted {
+		if a.Access.Admitted != "" {
+			known.Owner, a.live.Admitted = a.Access.Source.UID, a.Access.Admitted
 		}
-		known.Owner = cmp.Or(known.Owner, v.book.Source.UID)
-		v.book.Note(v.plan())
-		v.Ledger = v.book.Ledger
+		known.Owner = cmp.Or(known.Owner, a.live.Source.UID)
+		a.live.NoteReplacement(a.plan())
+		a.Ledger = a.live.Ledger
 	}
 }
 
-func (v *visit) act(ctx context.Context, action Action) (problem *reason.Problem) {
-	ways := &connector{connect: v.Connect, spec: v.spec(), known: &v.book.Target, given: v.given, pinned: pinned(v.Ledger)}
-	if v.book.Target.Renewer != "" || v.book.Target.Lost {
-		ways.renewer = v.renewer
+func (a *attempt) act(ctx context.Context, action Action) (problem *reason.Problem) {
+	connector := &connector{connect: a.Connect, spec: a.spec(), known: &a.live.Remote, given: a.given, pinned: pinned(a.Ledger)}
+	if a.live.Remote.Renewer != "" || a.live.Remote.Lost {
+		connector.renewer = a.renewer
 	}
-	v.book.Target.Kubeconfig = versionOf(v.given)
-	if action != Teardown || len(v.book.Made) > 0 {
-		v.link, problem = ways.open(ctx)
-		v.refused = ways.refused
+	a.live.Remote.Kubeconfig = versionOf(a.given)
+	if action != Teardown || len(a.live.Made) > 0 {
+		a.conn, problem = connector.open(ctx)
+		a.refused = connector.refused
 	}
-	defer func() { v.noteIgnored(ctx, ways.ignored) }()
+	defer func() { a.noteIgnored(ctx, connector.ignored) }()
 
 	if action == Rebuild {
-		problem = v.rebuild(ctx, problem)
-		if action = Sync; v.lifecycle() != Wanted {
+		problem = a.rebuild(ctx, problem)
+		if action = Sync; a.lifecycle() != Wanted {
 			action = Teardown
 		}
 	}
 	switch {
 	case action == Teardown:
-		return v.teardown(ctx, ways, problem)
+		return a.teardown(ctx, connector, problem)
 	case problem != nil:
 		return problem
 	case action == Connect:
-		v.link.learnCA(ctx, v.Connect, &v.book.Target, nil)
-		return v.link.explain(v.site(v.link).sweep(ctx))
+		a.conn.learnCA(ctx, a.Connect, &a.live.Remote, nil)
+		return a.conn.explain(a.inTarget(a.conn).sweep(ctx))
 	default:
-		return v.sync(ctx, ways)
+		return a.sync(ctx, connector)
 	}
 }
 
-// rebuild is given why there is no link, if so. Until it has succeeded, nothing is done in the target.
-func (v *visit) rebuild(ctx context.Context, problem *reason.Problem) *reason.Problem {
+// rebuild is given why there is no connection, if so. Until it has succeeded, nothing is done in the target.
+func (a *attempt) rebuild(ctx context.Context, problem *reason.Problem) *reason.Problem {
 	if problem == nil {
-		problem = v.link.explain(v.site(v.link).rebuild(ctx, v.Access.Spec, v.Records))
+		problem = a.conn.explain(a.inTarget(a.conn).rebuild(ctx, a.Access.Spec, a.Records))
 	}
-	if v.Ledger = v.book.Ledger; problem == nil {
-		v.noteWish()
+	if a.Ledger = a.live.Ledger; problem == nil {
+		a.noteDesired()
 		return nil
 	}
-	v.disconnect()
-	v.link = nil
+	a.disconnect()
+	a.conn = nil
 	return reason.LedgerLost.Because("the ledger is lost, and all is kept as it is until that can be rebuilt: %s", problem.Message)
 }
 
-func (v *visit) site(over *link) site {
-	at := site{Book: v.book, layout: v.layout(), link: over, inUse: v.inUse, anchors: sets.New[string]()}
-	if v.renewer != nil {
-		at.stored, _ = satoken.ReadClaims(v.renewer.Token)
+func (a *attempt) inTarget(over *connection) inTarget {
+	at := inTarget{LiveLedger: a.live, layout: a.layout(), conn: over, inUse: a.inUse, anchors: sets.New[string]()}
+	if a.renewer != nil {
+		at.stored, _ = satoken.ReadClaims(a.renewer.Token)
 	}
-	for _, rec := range v.Records {
+	for _, rec := range a.Records {
 		at.anchors.Insert(anchorName(rec.UID))
 	}
 	return at
 }
 
-func (v *visit) noteIgnored(ctx context.Context, ignored *reason.Problem) {
-	if ignored != nil && !ignored.Equal(v.book.Target.Ignored) {
-		v.Events.Stand(ctx, v.Access.Source.Reference(), ignored)
+func (a *attempt) noteIgnored(ctx context.Context, ignored *reason.Problem) {
+	if ignored != nil && !ignored.Equal(a.live.Remote.Ignored) {
+		a.Events.EmitOnce(ctx, a.Access.Source.Reference(), ignored)
 	}
-	v.book.Target.Ignored = ignored
+	a.live.Remote.Ignored = ignored
 }
 
-func (v *visit) settle(ctx context.Context, problem *reason.Problem) error {
-	if v.book.Target.Down = problem != nil && (v.link == nil || disconnects(problem)); v.book.Target.Down {
-		v.book.Target.LiveUntil = v.lastExpiry()
+func (a *attempt) settle(ctx context.Context, problem *reason.Problem) error {
+	if a.live.Remote.Down = problem != nil && (a.conn == nil || disconnects(problem)); a.live.Remote.Down {
+		a.live.Remote.LiveUntil = a.lastExpiry()
 	}
-	v.Ledger = v.book.Ledger
-	err := v.book.Settle(ctx, v.Events, v.Access.Source, v.plan().Digest(), problem)
-	v.Ledger = v.book.Ledger
+	a.Ledger = a.live.Ledger
+	err := a.live.SaveOutcome(ctx, a.Events, a.Access.Source, a.plan().Digest(), problem)
+	a.Ledger = a.live.Ledger
 	return err
 }

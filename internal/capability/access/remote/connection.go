@@ -26,13 +26,12 @@ const (
 	// requestTimeout is more than an admission webhook has by default.
 	requestTimeout = 15 * time.Second
 
-	rootCAName = "kube-root-ca.crt"
 	// maxLearnedCA keeps a target's bundle from filling the ledger.
 	maxLearnedCA = 32 << 10
 )
 
-// link is a connection to a target that is known to be the right cluster.
-type link struct {
+// connection leads to a target that is known to be the right cluster.
+type connection struct {
 	kube.API
 	// endpoint is what the credentials that are made over it carry.
 	endpoint cluster.Endpoint
@@ -46,19 +45,19 @@ type link struct {
 func connect(connector kube.Connector, login kubeconfig.Login) (kube.API, error) {
 	config := login.Config()
 	config.Timeout = requestTimeout
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &fuse{next: next} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &failFast{next: next} })
 	return connector(config)
 }
 
 // learnCA pins the bundle in the target's kube-root-ca.crt. If what answers has a certificate from
 // elsewhere, it is a proxy, and the bundle is for those of the outputs that go around it.
-func (l *link) learnCA(ctx context.Context, connect kube.Connector, known *record.Target, outputs []v1alpha1.Output) {
+func (l *connection) learnCA(ctx context.Context, connect kube.Connector, known *record.Remote, outputs []v1alpha1.Output) {
 	defer func() { pin(&known.Pin, l.endpoint) }()
 	namespace := metav1.NamespaceSystem
 	if l.byRenewer {
 		namespace = known.Namespace
 	}
-	published, _ := kube.Find[corev1.ConfigMap](ctx, l, namespace, rootCAName)
+	published, _ := kube.Find[corev1.ConfigMap](ctx, l, namespace, cluster.RootCAName)
 	if published == nil || len(published.Data["ca.crt"]) > maxLearnedCA {
 		return
 	}
@@ -83,7 +82,7 @@ func (l *link) learnCA(ctx context.Context, connect kube.Connector, known *recor
 }
 
 // direct returns the outputs' servers that are not other names of the proxy.
-func (l *link) direct(ctx context.Context, connect kube.Connector, outputs []v1alpha1.Output) []string {
+func (l *connection) direct(ctx context.Context, connect kube.Connector, outputs []v1alpha1.Output) []string {
 	servers := sets.New[string]()
 	for _, output := range outputs {
 		servers.Insert(output.Server)
@@ -98,23 +97,23 @@ func (l *link) direct(ctx context.Context, connect kube.Connector, outputs []v1a
 	})
 }
 
-// fuse fails every request after one that got no answer, so that a target
-// which hangs halfway through a visit costs one time-out and not many.
-type fuse struct {
-	next  http.RoundTripper
-	blown atomic.Pointer[error]
+// failFast fails every request after one that got no answer, so that a target
+// which hangs halfway through an attempt costs one time-out and not many.
+type failFast struct {
+	next   http.RoundTripper
+	failed atomic.Pointer[error]
 }
 
-func (f *fuse) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := f.blown.Load(); err != nil {
+func (f *failFast) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := f.failed.Load(); err != nil {
 		return nil, *err
 	}
 	response, err := f.next.RoundTrip(request)
 	if err != nil {
-		f.blown.Store(&err)
+		f.failed.Store(&err)
 	}
 	return response, err
 }
 
 // WrappedRoundTripper lets idle connections be closed.
-func (f *fuse) WrappedRoundTripper() http.RoundTripper { return f.next }
+func (f *failFast) WrappedRoundTripper() http.RoundTripper { return f.next }

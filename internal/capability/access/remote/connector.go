@@ -24,7 +24,7 @@ import (
 type connector struct {
 	connect kube.Connector
 	spec    v1alpha1.Target
-	known   *record.Target
+	known   *record.Remote
 	pinned  bool
 	// given is the user's Secret, and renewer Latchkey's own credential. Either may be nil.
 	given   *corev1.Secret
@@ -36,15 +36,15 @@ type connector struct {
 	refused bool
 }
 
-func (c *connector) open(ctx context.Context) (*link, *reason.Problem) {
+func (c *connector) open(ctx context.Context) (*connection, *reason.Problem) {
 	if c.spec.Fingerprint == "" {
 		c.known.Vouched = ""
 	}
 	if c.renewer == nil {
-		return c.asUser(ctx)
+		return c.openAsUser(ctx)
 	}
 	if offered, problem := c.offered(); problem == nil && c.vouches(offered) {
-		if user, problem := c.asUser(ctx); problem == nil {
+		if user, problem := c.openAsUser(ctx); problem == nil {
 			user.Close()
 		} else {
 			c.ignored = problem
@@ -53,11 +53,11 @@ func (c *connector) open(ctx context.Context) (*link, *reason.Problem) {
 		c.ignored = cmp.Or(problem, c.differs(offered))
 	}
 
-	renewer, problem := c.asRenewer(ctx)
+	renewer, problem := c.openAsRenewer(ctx)
 	if problem == nil || problem.Reason == reason.Unreachable || problem.Reason == reason.UntrustedCertificate || problem.Reason == reason.BadAnswer {
 		return renewer, problem
 	}
-	user, userProblem := c.asUser(ctx)
+	user, userProblem := c.openAsUser(ctx)
 	if c.given == nil {
 		return nil, problem
 	}
@@ -68,7 +68,7 @@ func (c *connector) open(ctx context.Context) (*link, *reason.Problem) {
 	return user, nil
 }
 
-func (c *connector) asRenewer(ctx context.Context) (*link, *reason.Problem) {
+func (c *connector) openAsRenewer(ctx context.Context) (*connection, *reason.Problem) {
 	login := *c.renewer
 	login.Endpoint = c.renewersEndpoint()
 	renewer, own, problem := c.dial(ctx, login, c.known.Namespace, true)
@@ -96,7 +96,7 @@ func (c *connector) renewersEndpoint() cluster.Endpoint {
 	return c.renewer.Endpoint
 }
 
-func (c *connector) asUser(ctx context.Context) (*link, *reason.Problem) {
+func (c *connector) openAsUser(ctx context.Context) (*connection, *reason.Problem) {
 	offered, problem := c.offered()
 	if problem != nil {
 		return nil, problem
@@ -170,10 +170,10 @@ func (c *connector) offered() (kubeconfig.Login, *reason.Problem) {
 }
 
 // dial returns the UID of a namespace, which tells the cluster.
-func (c *connector) dial(ctx context.Context, login kubeconfig.Login, name string, byRenewer bool) (*link, types.UID, *reason.Problem) {
+func (c *connector) dial(ctx context.Context, login kubeconfig.Login, name string, byRenewer bool) (*connection, types.UID, *reason.Problem) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	l := &link{endpoint: login.Endpoint, token: login.Token, byRenewer: byRenewer, kubeconfig: c.place()}
+	l := &connection{endpoint: login.Endpoint, token: login.Token, byRenewer: byRenewer, kubeconfig: c.place()}
 	namespace := &corev1.Namespace{}
 	api, err := connect(c.connect, login)
 	if err == nil {

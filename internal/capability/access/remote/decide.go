@@ -125,18 +125,15 @@ func (s Situation) backingOff(now time.Time) bool {
 	}
 }
 
-// priority orders the turns of different targets.
+// priority orders the turns of different targets. A renewal has hours, and counts as a check.
 func (s Situation) priority(now time.Time) batch.Priority {
-	switch action := Decide(s, now); {
-	case action == Wait, action == Rest, s.Restoring:
-		return batch.Check
-	case s.Down && s.Failure.Terms == s.Plan:
-		return batch.Retry
-	case s.Revoking, action == Teardown:
-		return batch.Revocation
-	case action == Sync && s.Ledger == Open && !s.Unapplied, action == Connect, action == Forget:
-		return batch.Check
-	default:
-		return batch.Change
+	var work batch.Work
+	if action := Decide(s, now); action != Wait && action != Rest && !s.Restoring {
+		work = batch.Work{
+			Revokes: s.Revoking || action == Teardown,
+			Changes: action == Rebuild || (action == Sync && (s.Ledger != Open || s.Unapplied)),
+			Failing: s.Down && s.Failure.Terms == s.Plan,
+		}
 	}
+	return work.Priority()
 }

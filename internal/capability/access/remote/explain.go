@@ -16,7 +16,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
-// disconnects reports whether a problem is that nothing can be done over a link.
+// disconnects reports whether a problem is that nothing can be done over a connection.
 func disconnects(problem *reason.Problem) bool {
 	return problem != nil && slices.Contains([]reason.Reason{
 		reason.Unreachable, reason.UntrustedCertificate, reason.Unauthorized, reason.BadAnswer,
@@ -29,7 +29,7 @@ func unusable(problem *reason.Problem) bool {
 }
 
 // explain names what is wrong with a target, and the cure.
-func (l *link) explain(err error) *reason.Problem {
+func (l *connection) explain(err error) *reason.Problem {
 	if err == nil {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/capability/access"
 	"github.com/latchkey-dev/latchkey/internal/engine/account"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
-	"github.com/latchkey-dev/latchkey/internal/issuer/satoken"
+	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
 	"github.com/latchkey-dev/latchkey/internal/kube/naming"
 )
 
@@ -35,16 +35,6 @@ func namespaceName(source record.Source, home types.UID) string {
 
 // anchorName is the empty Secret in the target that stands in for a record.
 func anchorName(recordUID types.UID) string { return anchorPrefix + string(recordUID) }
-
-// Issued reports whether a token says that Latchkey made it in a target.
-func Issued(claims satoken.Claims) bool {
-	return strings.HasPrefix(claims.Kubernetes.Secret.Name, anchorPrefix) && strings.HasPrefix(claims.Kubernetes.Namespace, namespacePrefix)
-}
-
-// BoundTo reports whether a token says that it depends on this record.
-func BoundTo(claims satoken.Claims, recordUID types.UID) bool {
-	return claims.Kubernetes.Secret.Name == anchorName(recordUID)
-}
 
 // infrastructure reports whether an object serves Latchkey and not the outputs.
 func infrastructure(ref record.Ref) bool {
@@ -102,7 +92,7 @@ func (l layout) rights(grants []v1alpha1.Grant) []account.Object {
 		rule("", "serviceaccounts", "get create update patch delete", accounts...),
 		rule("", "serviceaccounts/token", "create", accounts...),
 		rule("", "secrets", "get list create patch delete"),
-		rule("", "configmaps", "get", rootCAName),
+		rule("", "configmaps", "get", cluster.RootCAName),
 	)
 	return append([]account.Object{wideRole, wideBinding, ownRole, ownBinding}, perGrant...)
 }

@@ -18,7 +18,6 @@ import (
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/account"
-	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 )
@@ -45,8 +44,8 @@ type mirror struct {
 }
 
 // readMirror takes one that is damaged for an empty one.
-func (s site) readMirror(ctx context.Context) (found mirror, err error) {
-	stored, err := kube.Find[corev1.Secret](ctx, s.link, s.namespace, mirrorName)
+func (s inTarget) readMirror(ctx context.Context) (found mirror, err error) {
+	stored, err := kube.Find[corev1.Secret](ctx, s.conn, s.namespace, mirrorName)
 	if stored != nil && json.Unmarshal([]byte(stored.Annotations[record.AnnotationState]), &found) != nil {
 		found = mirror{}
 	}
@@ -55,8 +54,8 @@ func (s site) readMirror(ctx context.Context) (found mirror, err error) {
 }
 
 // writeMirror stores the ledger's part if that has changed.
-func (s site) writeMirror(ctx context.Context, last mirror) (mirror, error) {
-	known := s.Target
+func (s inTarget) writeMirror(ctx context.Context, last mirror) (mirror, error) {
+	known := s.Remote
 	next := mirror{
 		Cluster: known.Cluster, Owner: known.Owner, AccountFor: s.Source.UID, Revoke: s.Revoke, Admitted: s.Admitted,
 		RenewerFor: known.RenewerFor, Renewer: known.Renewer, Grants: known.Grants, Labels: known.Labels,
@@ -71,9 +70,9 @@ func (s site) writeMirror(ctx context.Context, last mirror) (mirror, error) {
 	switch {
 	case err != nil:
 	case last.stored == nil:
-		err = s.link.Create(ctx, next.stored)
+		err = s.conn.Create(ctx, next.stored)
 	case !equality.Semantic.DeepEqual(last.stored, next.stored):
-		err = s.link.Patch(ctx, next.stored, client.MergeFrom(last.stored))
+		err = s.conn.Patch(ctx, next.stored, client.MergeFrom(last.stored))
 	}
 	if err != nil {
 		return last, fmt.Errorf("cannot write Secret %s in the target: %w", s.place(mirrorName), err)
@@ -82,18 +81,18 @@ func (s site) writeMirror(ctx context.Context, last mirror) (mirror, error) {
 }
 
 // rebuild lists again what a lost ledger did. Without a mirror it goes by the spec, and the accounts are then replaced.
-func (s site) rebuild(ctx context.Context, spec v1alpha1.ClusterAccessSpec, records map[record.Place]*credential.Anchor) error {
-	namespace, err := kube.Find[corev1.Namespace](ctx, s.link, "", s.namespace)
+func (s inTarget) rebuild(ctx context.Context, spec v1alpha1.ClusterAccessSpec, records map[record.Place]*record.Stored) error {
+	namespace, err := kube.Find[corev1.Namespace](ctx, s.conn, "", s.namespace)
 	if err != nil {
 		return err
 	}
 	var found mirror
 	var refs []record.Ref
-	if namespace != nil && namespace.UID == s.Target.NamespaceUID {
+	if namespace != nil && (record.Ownership{UID: s.Remote.NamespaceUID}).Covers(namespace) {
 		if found, err = s.readMirror(ctx); err != nil {
 			return err
 		}
-		s.List(record.Made{Ref: s.own(), UID: namespace.UID})
+		s.Track(record.Made{Ref: s.own(), UID: namespace.UID})
 		refs = append(refs, s.accountNamed(renewerA), s.accountNamed(renewerB))
 	}
 	if found.Renewer != renewerA && found.Renewer != renewerB {
@@ -114,17 +113,17 @@ func (s site) rebuild(ctx context.Context, spec v1alpha1.ClusterAccessSpec, reco
 		found.Owner = cmp.Or(found.Owner, "unknown")
 	}
 	s.Source.UID, s.Revoke, s.Admitted = found.AccountFor, found.Revoke, found.Admitted
-	known := &s.Target
+	known := &s.Remote
 	known.Cluster, known.Owner, known.Labels = cmp.Or(known.Cluster, found.Cluster), found.Owner, found.Labels
 	known.Renewer, known.RenewerFor, known.Lost = found.Renewer, found.RenewerFor, false
 	return nil
 }
 
 // adoptGrants lists what exists for these grants and is not in the ledger, as after that has gone back in time.
-func (s site) adoptGrants(ctx context.Context, grants []v1alpha1.Grant) error {
+func (s inTarget) adoptGrants(ctx context.Context, grants []v1alpha1.Grant) error {
 	refs := []record.Ref{s.account()}
 	for _, grant := range grants {
-		if slices.Contains(s.Target.Grants, grant) {
+		if slices.Contains(s.Remote.Grants, grant) {
 			refs = append(refs, s.binding(grant))
 		} else {
 			refs = append(refs, s.refs(grant)...)
@@ -132,22 +131,22 @@ func (s site) adoptGrants(ctx context.Context, grants []v1alpha1.Grant) error {
 	}
 	err := s.adopt(ctx, refs...)
 	if err == nil {
-		s.Target.Grants = union(s.Target.Grants, grants)
+		s.Remote.Grants = union(s.Remote.Grants, grants)
 	}
 	return err
 }
 
 // adopt lists those of the objects that exist and are marked as the source's.
-func (s site) adopt(ctx context.Context, refs ...record.Ref) error {
+func (s inTarget) adopt(ctx context.Context, refs ...record.Ref) error {
 	for _, ref := range slices.DeleteFunc(refs, s.lists) {
 		object, _ := account.Blank(ref)
-		switch err := s.link.Get(ctx, client.ObjectKeyFromObject(object), object); {
-		case err == nil && s.Source.Marked(object):
-			s.List(record.Made{Ref: ref, UID: object.GetUID()})
-		case s.link.byRenewer && apierrors.IsForbidden(err) && isRight(ref):
+		switch err := s.conn.Get(ctx, client.ObjectKeyFromObject(object), object); {
+		case err == nil && s.Source.Owns(object):
+			s.Track(record.Made{Ref: ref, UID: object.GetUID()})
+		case s.conn.byRenewer && apierrors.IsForbidden(err) && isRight(ref):
 			// The renewer cannot see most of its own rights, which a kubeconfig may later have to remove.
-			s.List(record.Made{Ref: ref})
-		case s.link.byRenewer && apierrors.IsForbidden(err):
+			s.Track(record.Made{Ref: ref})
+		case s.conn.byRenewer && apierrors.IsForbidden(err):
 		case client.IgnoreNotFound(err) != nil:
 			return fmt.Errorf("cannot read %s: %w", ref, err)
 		}

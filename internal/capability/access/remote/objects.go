@@ -21,11 +21,11 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/kube"
 )
 
-// site is what one source has in its target, over one link.
-type site struct {
-	*account.Book
+// inTarget is what one source has in its target, over one connection.
+type inTarget struct {
+	*account.LiveLedger
 	layout
-	link *link
+	conn *connection
 	// stored is what the stored renewer depends on. It is zero if none is stored.
 	stored satoken.Claims
 	// anchors are those that records stand for, and inUse is a digest of them and of the renewer.
@@ -42,16 +42,16 @@ type wanted struct {
 	connect kube.Connector
 }
 
-// sync brings the site in line with the plan. It takes away first, and one step's failure does not stop the next.
-func (s site) sync(ctx context.Context, want wanted) error {
+// sync brings the target in line with the plan. It takes away first, and one step's failure does not stop the next.
+func (s inTarget) sync(ctx context.Context, want wanted) error {
 	labelErr, err := s.ensureNamespace(ctx, want.spec.NamespaceLabels)
 	if err != nil {
 		return err
 	}
-	withdrawErr := errors.Join(s.Withdraw(ctx, s.link, want.plan, infrastructure), s.sweep(ctx))
-	s.link.learnCA(ctx, want.connect, &s.Target, want.outputs)
+	withdrawErr := errors.Join(s.Withdraw(ctx, s.conn, want.plan, infrastructure), s.sweep(ctx))
+	s.conn.learnCA(ctx, want.connect, &s.Remote, want.outputs)
 
-	own := renewer{site: s, spec: want.spec, grants: union(want.grants, want.spec.MayGrant), admitted: want.plan.Admitted != ""}
+	own := renewer{inTarget: s, spec: want.spec, grants: union(want.grants, want.spec.MayGrant), admitted: want.plan.Admitted != ""}
 	mirrored, mirrorErr := s.readMirror(ctx)
 	if mirrorErr == nil {
 		mirrorErr = s.adoptGrants(ctx, mirrored.Grants)
@@ -62,61 +62,61 @@ func (s site) sync(ctx context.Context, want wanted) error {
 			mirrored, mirrorErr = s.writeMirror(ctx, mirrored)
 		}
 	}
-	s.Target.Grants = union(s.Target.Grants, own.grants)
+	s.Remote.Grants = union(s.Remote.Grants, own.grants)
 	saveMirror()
 
-	plan, renewerErr := own.equip(ctx, want.plan)
-	applyErr := s.Apply(ctx, s.link, plan, func(ref record.Ref) bool { return infrastructure(ref) || want.plan.Wants(ref) })
+	plan, renewerErr := own.prepare(ctx, want.plan)
+	applyErr := s.Apply(ctx, s.conn, plan, func(ref record.Ref) bool { return infrastructure(ref) || want.plan.Wants(ref) })
 	if applyErr == nil {
 		// The renewer's right to a binding goes only after the binding has.
 		applyErr = own.narrow(ctx)
 	}
-	rolesErr := s.findRoles(ctx, want.grants)
+	rolesErr := s.noteMissingRoles(ctx, want.grants)
 
-	s.Target.Grants = slices.DeleteFunc(s.Target.Grants, func(grant v1alpha1.Grant) bool {
+	s.Remote.Grants = slices.DeleteFunc(s.Remote.Grants, func(grant v1alpha1.Grant) bool {
 		return !slices.Contains(own.grants, grant) && !slices.ContainsFunc(s.refs(grant), s.lists)
 	})
 	saveMirror()
 	return cmp.Or(withdrawErr, applyErr, renewerErr, labelErr, rolesErr, mirrorErr)
 }
 
-func (s site) lists(ref record.Ref) bool { return s.Find(ref).Kind != "" }
+func (s inTarget) lists(ref record.Ref) bool { return s.Find(ref).Kind != "" }
 
-// findRoles notes the roles that do not exist. It reads only metadata, since a role's rules can be long.
-func (s site) findRoles(ctx context.Context, grants []v1alpha1.Grant) error {
+// noteMissingRoles notes the roles that do not exist. It reads only metadata, since a role's rules can be long.
+func (s inTarget) noteMissingRoles(ctx context.Context, grants []v1alpha1.Grant) error {
 	var missing []record.Ref
 	for _, grant := range union(grants) {
-		if s.link.byRenewer && !slices.Contains(s.Target.Grantable, grant) {
+		if s.conn.byRenewer && !slices.Contains(s.Remote.Grantable, grant) {
 			continue
 		}
 		role, object := access.Role(grant), &metav1.PartialObjectMetadata{}
 		object.SetGroupVersionKind(kube.RBAC(role.Kind))
-		if err := s.link.Get(ctx, client.ObjectKey(role.Place), object); apierrors.IsNotFound(err) {
+		if err := s.conn.Get(ctx, client.ObjectKey(role.Place), object); apierrors.IsNotFound(err) {
 			missing = append(missing, role)
 		} else if err != nil {
 			return fmt.Errorf("cannot read %s: %w", role, err)
 		}
 	}
-	s.Target.MissingRoles = missing
+	s.Remote.MissingRoles = missing
 	return asError(access.Access{Spec: v1alpha1.ClusterAccessSpec{Grants: grants}, MissingRoles: missing}.MissingRole())
 }
 
 // sweep kills the tokens that no record stands for. It spares the stored renewer.
-func (s site) sweep(ctx context.Context) error {
-	secrets, err := kube.ListMetadata(ctx, s.link, kube.Secret, client.InNamespace(s.namespace))
+func (s inTarget) sweep(ctx context.Context) error {
+	secrets, err := kube.ListMetadata(ctx, s.conn, kube.Secret, client.InNamespace(s.namespace))
 	if err != nil {
 		return err
 	}
 	for _, found := range secrets {
 		spared := s.anchors.Has(found.Name) || found.Name == s.stored.Kubernetes.Secret.Name
-		if strings.HasPrefix(found.Name, anchorPrefix) && s.Source.Marked(&found) && !spared {
-			if err := kube.Destroy(ctx, s.link, &found); err != nil {
+		if strings.HasPrefix(found.Name, anchorPrefix) && s.Source.Owns(&found) && !spared {
+			if err := kube.Destroy(ctx, s.conn, &found); err != nil {
 				return err
 			}
 		}
 	}
-	s.Target.Swept = s.inUse
-	return s.Remove(ctx, s.link, func(ref record.Ref) bool {
-		return isRenewer(ref) && ref.Name != s.Target.Renewer && ref.Name != s.stored.Kubernetes.Account.Name
+	s.Remote.Swept = s.inUse
+	return s.DeleteObjects(ctx, s.conn, func(ref record.Ref) bool {
+		return isRenewer(ref) && ref.Name != s.Remote.Renewer && ref.Name != s.stored.Kubernetes.Account.Name
 	})
 }

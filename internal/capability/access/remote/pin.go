@@ -3,7 +3,6 @@ package remote
 import (
 	"time"
 
-	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/issuer/satoken"
 	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
@@ -15,7 +14,7 @@ import (
 // pinned reports whether a ledger's target is known. Until something has been
 // made there, the user may still correct which cluster is meant.
 func pinned(ledger record.Ledger) bool {
-	return ledger.Target.NamespaceUID != "" || len(ledger.Made) > 0 || ledger.Target.Lost
+	return ledger.Remote.NamespaceUID != "" || len(ledger.Made) > 0 || ledger.Remote.Lost
 }
 
 func pin(known *record.Pin, to cluster.Endpoint) {
@@ -60,7 +59,7 @@ func unvouched(secret record.Place, offered cluster.Endpoint) *reason.Problem {
 }
 
 // recoverPin finds what a lost ledger knew of the way to the target. It is zero if nothing does.
-func recoverPin(records map[record.Place]*credential.Anchor, renewer *kubeconfig.Login) (found record.Pin) {
+func recoverPin(records map[record.Place]*record.Stored, renewer *kubeconfig.Login) (found record.Pin) {
 	var newest time.Time
 	for _, rec := range records {
 		if issued := rec.State.Current.IssuedAt; rec.Pin.Server != "" && !issued.Before(newest) {

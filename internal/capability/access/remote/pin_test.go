@@ -11,11 +11,11 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
 	"github.com/latchkey-dev/latchkey/internal/kube/kubeconfig"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
-	"github.com/latchkey-dev/latchkey/testing/controlplane"
+	"github.com/latchkey-dev/latchkey/testing/pki"
 )
 
 func bundle(t *testing.T) cluster.Bundle {
-	authority, err := controlplane.NewAuthority("test")
+	authority, err := pki.NewAuthority("test")
 	require.NoError(t, err)
 	parsed, err := cluster.ParseBundle(string(authority.Cert))
 	require.NoError(t, err)
@@ -71,7 +71,7 @@ func TestOnlyThePinnedProxyCompletesAnEndpoint(t *testing.T) {
 
 // Ledgers hold this digest, so another value would have every target swept on upgrade.
 func TestTheDigestOfWhatIsInUseDoesNotChange(t *testing.T) {
-	target := &Target{Run: &credential.Run{Records: map[record.Place]*credential.Anchor{{Name: "1"}: {UID: "b"}, {Name: "2"}: {UID: "a"}}}}
-	target.Published = map[record.Place]credential.Sighting{target.renewerID().Secret: {ResourceVersion: "7"}}
+	target := &reconciler{View: &credential.View{Records: map[record.Place]*record.Stored{{Name: "1"}: {UID: "b"}, {Name: "2"}: {UID: "a"}}}}
+	target.Published = map[record.Place]credential.SecretMeta{target.renewerID().Secret: {ResourceVersion: "7"}}
 	require.Equal(t, "edcac74dee2c56555025df8ad9f326d8", target.digestInUse())
 }

@@ -23,7 +23,7 @@ const renewerKey = "value"
 // RenewerID identifies Latchkey's own credential in a source's target.
 func RenewerID(source record.Source, moduleNamespace string) record.ID {
 	name := naming.Unique("latchkey-renewer-"+source.Name, source.String())
-	return record.ID{Capability: v1alpha1.CapabilityRemote, Source: source, Secret: record.Place{Namespace: moduleNamespace, Name: name}}
+	return record.ID{Capability: Name, Source: source, Secret: record.Place{Namespace: moduleNamespace, Name: name}}
 }
 
 // readRenewer returns nil unless the Secret is there and holds a login.
@@ -45,7 +45,7 @@ func epoch(source record.Source, ledger record.Ledger) string {
 
 // replacedRenewer matches the account that the renewer had before.
 func replacedRenewer(ledger *record.Ledger) func(record.Made) bool {
-	return func(made record.Made) bool { return isRenewer(made.Ref) && made.Name != ledger.Target.Renewer }
+	return func(made record.Made) bool { return isRenewer(made.Ref) && made.Name != ledger.Remote.Renewer }
 }
 
 func kubeconfigNeeded(what string, secret record.Place) *reason.Problem {
@@ -55,7 +55,7 @@ func kubeconfigNeeded(what string, secret record.Place) *reason.Problem {
 
 // renewer keeps Latchkey's own account in a target, and its rights.
 type renewer struct {
-	site
+	inTarget
 	spec v1alpha1.Target
 	// grants are all that it should be able to make.
 	grants   []v1alpha1.Grant
@@ -63,26 +63,26 @@ type renewer struct {
 }
 
 // needed stays true without selfRenew until the user's kubeconfig is in use, or Latchkey would lock itself out.
-func (r renewer) needed() bool { return r.spec.SelfRenew || r.link.byRenewer }
+func (r renewer) needed() bool { return r.spec.SelfRenew || r.conn.byRenewer }
 
-// equip makes the account, and with the user's kubeconfig its rights. It returns as much of the plan as the link can carry out.
-func (r renewer) equip(ctx context.Context, plan account.Plan) (account.Plan, error) {
+// prepare makes the account, and with the user's kubeconfig its rights. It returns as much of the plan as the connection can carry out.
+func (r renewer) prepare(ctx context.Context, plan account.Plan) (account.Plan, error) {
 	if !r.needed() {
 		return plan, nil
 	}
 	accountErr := r.ensureAccount(ctx)
-	if !r.link.byRenewer {
+	if !r.conn.byRenewer {
 		return plan, errors.Join(accountErr, r.giveRights(ctx))
 	}
-	err := r.findRights(ctx)
+	err := r.noteRights(ctx)
 	for _, grant := range r.grants {
-		if !slices.Contains(r.Target.Grantable, grant) {
+		if !slices.Contains(r.Remote.Grantable, grant) {
 			plan.Objects = slices.DeleteFunc(slices.Clone(plan.Objects), func(o account.Object) bool { return o.Ref == r.binding(grant) })
-			if exists, unseen := account.Exists(ctx, r.link, r.binding(grant)); unseen == nil && !exists {
-				r.Forget(r.binding(grant))
+			if exists, unseen := account.Exists(ctx, r.conn, r.binding(grant)); unseen == nil && !exists {
+				r.Untrack(r.binding(grant))
 			}
 			if r.admitted && err == nil {
-				err = kubeconfigNeeded("granting "+access.Role(grant).String(), r.link.kubeconfig)
+				err = kubeconfigNeeded("granting "+access.Role(grant).String(), r.conn.kubeconfig)
 			}
 		}
 	}
@@ -92,38 +92,38 @@ func (r renewer) equip(ctx context.Context, plan account.Plan) (account.Plan, er
 // ensureAccount makes a new one if the source was revoked or made again.
 func (r renewer) ensureAccount(ctx context.Context) error {
 	inUse := r.stored.Kubernetes.Account
-	if current := epoch(r.source, r.Ledger); current != r.Target.RenewerFor || r.Target.Renewer == "" {
+	if current := epoch(r.source, r.Ledger); current != r.Remote.RenewerFor || r.Remote.Renewer == "" {
 		next := renewerA
 		if inUse.Name == renewerA {
 			next = renewerB
 		}
 		// A ledger from an earlier day may not list the one in use.
-		if err := errors.Join(r.Delete(ctx, r.link, r.accountNamed(next)), r.adopt(ctx, r.accountNamed(renewerA), r.accountNamed(renewerB))); err != nil {
+		if err := errors.Join(r.DeleteObject(ctx, r.conn, r.accountNamed(next)), r.adopt(ctx, r.accountNamed(renewerA), r.accountNamed(renewerB))); err != nil {
 			return err
 		}
-		r.Target.Renewer, r.Target.RenewerFor = next, current
+		r.Remote.Renewer, r.Remote.RenewerFor = next, current
 	}
-	return r.Make(ctx, r.link, []account.Object{account.NewAccount(r.place(r.Target.Renewer))})
+	return r.Make(ctx, r.conn, []account.Object{account.NewAccount(r.place(r.Remote.Renewer))})
 }
 
 func (r renewer) giveRights(ctx context.Context) (err error) {
 	if r.admitted {
-		err = r.Make(ctx, r.link, r.rights(r.grants))
+		err = r.Make(ctx, r.conn, r.rights(r.grants))
 	}
-	r.Target.Grantable = slices.DeleteFunc(slices.Clone(r.grants), func(grant v1alpha1.Grant) bool {
+	r.Remote.Grantable = slices.DeleteFunc(slices.Clone(r.grants), func(grant v1alpha1.Grant) bool {
 		role, binding := r.rightTo(grant)
-		had := slices.Contains(r.Target.Grantable, grant)
+		had := slices.Contains(r.Remote.Grantable, grant)
 		return !had && (r.Find(role.Ref).UID == "" || r.Find(binding.Ref).UID == "")
 	})
 	return err
 }
 
-// findRights asks the target. Each right lets the renewer read its own role, and nothing else does.
-func (r renewer) findRights(ctx context.Context) error {
+// noteRights asks the target. Each right lets the renewer read its own role, and nothing else does.
+func (r renewer) noteRights(ctx context.Context) error {
 	var grantable []v1alpha1.Grant
 	for _, grant := range r.grants {
 		role, _ := r.rightTo(grant)
-		exists, err := account.Exists(ctx, r.link, role.Ref)
+		exists, err := account.Exists(ctx, r.conn, role.Ref)
 		if err != nil && !apierrors.IsForbidden(err) {
 			return err
 		}
@@ -131,7 +131,7 @@ func (r renewer) findRights(ctx context.Context) error {
 			grantable = append(grantable, grant)
 		}
 	}
-	r.Target.Grantable = grantable
+	r.Remote.Grantable = grantable
 	return nil
 }
 
@@ -140,28 +140,28 @@ func (r renewer) narrow(ctx context.Context) error {
 	if r.needed() {
 		return r.dropRights(ctx, r.rights(r.grants))
 	}
-	if err := r.Remove(ctx, r.link, isRenewer); err != nil {
+	if err := r.DeleteObjects(ctx, r.conn, isRenewer); err != nil {
 		return err
 	}
-	r.Target.Renewer, r.Target.Grantable = "", nil
+	r.Remote.Renewer, r.Remote.Grantable = "", nil
 	return r.dropRights(ctx, nil)
 }
 
 // dropRights deletes all but these.
-func (s site) dropRights(ctx context.Context, kept []account.Object) error {
+func (s inTarget) dropRights(ctx context.Context, kept []account.Object) error {
 	return s.dropVisible(ctx, func(ref record.Ref) bool { return isRight(ref) && !(account.Plan{Objects: kept}).Wants(ref) })
 }
 
 // dropVisible deletes oldest first, and so each role before its binding. What the
 // renewer may no longer read, it leaves to the garbage collector, which takes it with its owner.
-func (s site) dropVisible(ctx context.Context, matches account.Match) error {
+func (s inTarget) dropVisible(ctx context.Context, matches account.Match) error {
 	for _, made := range s.Made {
 		if !matches(made.Ref) {
 			continue
 		}
-		if _, err := account.Exists(ctx, s.link, made.Ref); s.link.byRenewer && apierrors.IsForbidden(err) {
-			s.Forget(made.Ref)
-		} else if err := s.Delete(ctx, s.link, made.Ref); err != nil {
+		if _, err := account.Exists(ctx, s.conn, made.Ref); s.conn.byRenewer && apierrors.IsForbidden(err) {
+			s.Untrack(made.Ref)
+		} else if err := s.DeleteObject(ctx, s.conn, made.Ref); err != nil {
 			return err
 		}
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/kube/naming"
 )
 
-// situation gathers what the decision needs, from the snapshots or from a visit's live reads.
-func (t *Target) situation() Situation {
-	known, plan := t.Ledger.Target, t.plan()
+// situation gathers what the decision needs, from the snapshots or from an attempt's live reads.
+func (t *reconciler) situation() Situation {
+	known, plan := t.Ledger.Remote, t.plan()
 	s := Situation{
 		Source: t.lifecycle(), Ledger: t.ledgerState(), Admitted: t.Access.Admitted != "",
 		Failure: t.Ledger.Failure, Plan: plan.Digest(), Down: known.Down,
@@ -31,12 +31,12 @@ func (t *Target) situation() Situation {
 
 	asked := sets.New[record.Place]()
 	for _, req := range t.Requests() {
-		priority, needed := t.Needs(req)
+		work := t.Work(req)
 		asked.Insert(req.Secret)
-		s.TokensDue = s.TokensDue || needed
-		s.Revoking = s.Revoking || (needed && priority == batch.Revocation)
+		s.TokensDue = s.TokensDue || work.Skip() == ""
+		s.Revoking = s.Revoking || work.Priority() == batch.Revocation
 		// An issue may have failed for want of the account.
-		s.Unapplied = s.Unapplied || (needed && priority == batch.Retry)
+		s.Unapplied = s.Unapplied || work.Priority() == batch.Retry
 	}
 	for _, rec := range t.Records {
 		s.Revoking = s.Revoking || rec.State.Revoking != "" || (rec.State.Live && !asked.Has(rec.Secret))
@@ -44,8 +44,8 @@ func (t *Target) situation() Situation {
 	return s
 }
 
-func (t *Target) lifecycle() Lifecycle {
-	deadline := t.Access.Terms.Deadline
+func (t *reconciler) lifecycle() Lifecycle {
+	deadline := t.Access.Desired.Deadline
 	switch {
 	case t.Object.Deleted, t.replaced():
 		return Gone
@@ -58,8 +58,8 @@ func (t *Target) lifecycle() Lifecycle {
 
 // replaced reports whether the ledger is an earlier source's. Only a restore, which has
 // the same spec, inherits a renewer: creating an object takes less than changing one that has one.
-func (t *Target) replaced() bool {
-	known := t.Ledger.Target
+func (t *reconciler) replaced() bool {
+	known := t.Ledger.Remote
 	if known.Spec == nil || known.Lost || t.Access.Spec.Target == nil {
 		return false
 	}
@@ -68,8 +68,8 @@ func (t *Target) replaced() bool {
 	return (stranger && known.Renewer != "") || known.Spec.KubeconfigSecretRef != t.Access.Spec.Target.KubeconfigSecretRef
 }
 
-func (t *Target) ledgerState() LedgerState {
-	switch known := t.Ledger.Target; {
+func (t *reconciler) ledgerState() LedgerState {
+	switch known := t.Ledger.Remote; {
 	case known.Closed:
 		return Closed
 	case known.Lost, !pinned(t.Ledger) && t.wasServed():
@@ -82,29 +82,29 @@ func (t *Target) ledgerState() LedgerState {
 }
 
 // wasServed reports whether anything apart from the ledger shows that something was made in the target.
-func (t *Target) wasServed() bool {
+func (t *reconciler) wasServed() bool {
 	for _, rec := range t.Records {
 		if rec.State.Live || rec.Pin.Server != "" {
 			return true
 		}
 	}
 	shown := t.Object.Status.Target
-	return t.hasRenewerSecret() || (t.Ledger.Target.Spec == nil && shown != nil && shown.Server != "")
+	return t.hasRenewerSecret() || (t.Ledger.Remote.Spec == nil && shown != nil && shown.Server != "")
 }
 
-func (t *Target) hasRenewerSecret() bool {
+func (t *reconciler) hasRenewerSecret() bool {
 	_, published := t.Published[t.renewerID().Secret]
 	return published
 }
 
 // withdrawing reports whether the ledger lists an account or a binding that has to go.
-func (t *Target) withdrawing() bool {
-	stale := t.Ledger.Target.Renewer != "" && t.Ledger.Target.RenewerFor != epoch(t.Access.Source, t.Ledger)
+func (t *reconciler) withdrawing() bool {
+	stale := t.Ledger.Remote.Renewer != "" && t.Ledger.Remote.RenewerFor != epoch(t.Access.Source, t.Ledger)
 	return stale || t.plan().Withdraws(t.Ledger, infrastructure) || slices.ContainsFunc(t.Ledger.Made, replacedRenewer(&t.Ledger))
 }
 
 // digestInUse changes whenever a token may have been left behind.
-func (t *Target) digestInUse() string {
+func (t *reconciler) digestInUse() string {
 	parts := []string{t.Published[t.renewerID().Secret].ResourceVersion}
 	for _, rec := range t.Records {
 		parts = append(parts, string(rec.UID))
@@ -114,11 +114,11 @@ func (t *Target) digestInUse() string {
 }
 
 // awaitsSource reports whether a restore has just brought back a part of a source that is not there.
-func (t *Target) awaitsSource() bool {
-	if !t.Object.Deleted || t.Object.Held {
+func (t *reconciler) awaitsSource() bool {
+	if !t.Object.Deleted || t.Object.HasFinalizer {
 		return false
 	}
-	if t.ledgerState() != Lost || t.Ledger.Target.Lost {
+	if t.ledgerState() != Lost || t.Ledger.Remote.Lost {
 		return record.JustArrived(t.Ledger.RestoredAt, t.Now)
 	}
 	for _, rec := range t.Records {
@@ -132,9 +132,9 @@ func (t *Target) awaitsSource() bool {
 
 // awaitsLedger reports whether a restore may have brought the source back first, as a finalizer and no status suggest.
 // A restore skips what exists, so a new ledger would keep the real one out.
-func (t *Target) awaitsLedger() bool {
-	known := t.Ledger.Target
-	restored := t.Object.Held && !t.Object.Deleted && t.Object.Status.Target == nil && record.JustArrived(t.Access.Terms.CreatedAt, t.Now)
+func (t *reconciler) awaitsLedger() bool {
+	known := t.Ledger.Remote
+	restored := t.Object.HasFinalizer && !t.Object.Deleted && t.Object.Status.Target == nil && record.JustArrived(t.Access.Desired.CreatedAt, t.Now)
 	if !restored || known.Spec != nil || known.Lost {
 		return false
 	}

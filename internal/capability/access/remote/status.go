@@ -3,57 +3,48 @@ package remote
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/capability/access"
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
-	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/report/condition"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
+	"github.com/latchkey-dev/latchkey/internal/report/status"
 )
 
 // writeStatus does not leave that to the patch collector, which waits for the slowest target's turn.
-func (t *Target) writeStatus(ctx context.Context, statuses []credential.Status) {
-	if ctx.Err() != nil || t.Object.Wish == "" {
+func (t *reconciler) writeStatus(ctx context.Context, statuses credential.Statuses) {
+	if t.Object.Revision == "" {
 		return
 	}
-	status, current := t.status(statuses)
-	if !current || equality.Semantic.DeepEqual(status, t.Object.Status) {
+	next, current := t.status(statuses)
+	if !current {
+		t.Skipped(ctx, t.Access.Source, "its status would be about an earlier spec")
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, homeTimeout)
 	defer cancel()
-	patch, err := json.Marshal(kube.StatusPatch(t.Access.Source.UID, status))
-	if err == nil {
-		object := &v1alpha1.ClusterAccess{ObjectMeta: metav1.ObjectMeta{Name: t.Access.Source.Name}}
-		err = t.API.Status().Patch(ctx, object, client.RawPatch(types.JSONPatchType, patch))
-	}
-	if client.IgnoreNotFound(err) != nil {
+	if err := status.Write(ctx, status.Through(t.API), t.Access.Source.Reference(), t.Object.Status, next); err != nil {
 		t.Log.Warn("could not write a status, and will try again", "source", t.Access.Source.String(), "error", err)
-		return
+	} else if ctx.Err() == nil {
+		t.Object.Status = next
 	}
-	t.Object.Status = status
 }
 
 // status reports on the source, given the statuses of its Requests. It returns false if the turn left work undone.
-func (t *Target) status(statuses []credential.Status) (status v1alpha1.ClusterAccessStatus, current bool) {
+func (t *reconciler) status(statuses credential.Statuses) (status v1alpha1.ClusterAccessStatus, current bool) {
 	a, lifecycle := t.served(), t.lifecycle()
 	var outputs []credential.Status
 	if lifecycle != Gone {
-		outputs = statuses[:len(a.Spec.Outputs)]
+		outputs = a.OutputStatuses(statuses)
 	}
 	var renewer *credential.Status
-	if lifecycle == Wanted && t.Ledger.Target.Renewer != "" {
-		renewer = &statuses[len(outputs)]
+	if lifecycle == Wanted && t.Ledger.Remote.Renewer != "" {
+		renewer = new(statuses[t.renewerID()])
 	}
 	if a.Outdated(outputs) || (renewer != nil && renewer.Outdated) {
 		return status, false
@@ -91,8 +82,8 @@ type diagnosis struct {
 	renewer *reason.Problem
 }
 
-func (t *Target) diagnose(outputs []credential.Status, renewer *credential.Status) (d diagnosis) {
-	known, failure := t.Ledger.Target, t.Ledger.Failure.Problem
+func (t *reconciler) diagnose(outputs []credential.Status, renewer *credential.Status) (d diagnosis) {
+	known, failure := t.Ledger.Remote, t.Ledger.Failure.Problem
 	if known.Down || unusable(failure) || abandoned(t.Ledger) != nil {
 		d.target = failure
 	}
@@ -114,7 +105,7 @@ func (t *Target) diagnose(outputs []credential.Status, renewer *credential.Statu
 	case renewer != nil:
 		d.blocking = cmp.Or(d.blocking, renewer.Unready())
 	case t.Access.Spec.Target.SelfRenew:
-		d.blocking = cmp.Or(d.blocking, failure, t.Access.Terms.Hold, reason.Pending.Because("Latchkey has no credential of its own in the target yet"))
+		d.blocking = cmp.Or(d.blocking, failure, t.Access.Desired.Holds.First(), reason.Pending.Because("Latchkey has no credential of its own in the target yet"))
 	}
 
 	// The renewer is made to outlast a target that does not answer, and no other trouble.
@@ -128,9 +119,9 @@ func (t *Target) diagnose(outputs []credential.Status, renewer *credential.Statu
 	return d
 }
 
-func (t *Target) reachable() string {
+func (t *reconciler) reachable() string {
 	const message = "the target answers, and accepts Latchkey"
-	if ignored := t.Ledger.Target.Ignored; ignored != nil {
+	if ignored := t.Ledger.Remote.Ignored; ignored != nil {
 		return message + ". Its renewer is used, since " + ignored.Message
 	}
 	return message
@@ -145,15 +136,15 @@ func independence(spec v1alpha1.Target) string {
 		"It is needed again only for wider grants, or after an outage longer than that credential has left", given)
 }
 
-func (t *Target) targetStatus(renewer *credential.Status) *v1alpha1.TargetStatus {
-	known, before := t.Ledger.Target, ptr.Deref(t.Object.Status.Target, v1alpha1.TargetStatus{})
+func (t *reconciler) targetStatus(renewer *credential.Status) *v1alpha1.TargetStatus {
+	known, before := t.Ledger.Remote, ptr.Deref(t.Object.Status.Target, v1alpha1.TargetStatus{})
 	if t.ledgerState() == Unwritten || (known.Closed && t.lifecycle() == Gone) {
 		return nil
 	}
 	status := &v1alpha1.TargetStatus{Server: known.Server, ObservedKubeconfig: known.Kubeconfig, LastHandledRevoke: before.LastHandledRevoke}
 	switch state := t.ledgerState(); {
 	case state == Closed && abandoned(t.Ledger) == nil:
-		status.LastHandledRevoke = t.Access.Terms.Revoke
+		status.LastHandledRevoke = t.Access.Desired.Revoke
 	case state == Open && t.lifecycle() == Wanted && !t.withdrawing():
 		status.LastHandledRevoke = t.Ledger.Revoke
 	}

@@ -12,22 +12,22 @@ import (
 const userTimeout = time.Minute
 
 // sync does all that it can as the renewer, and only the rest with the user's kubeconfig.
-func (v *visit) sync(ctx context.Context, ways *connector) *reason.Problem {
-	want := wanted{plan: v.plan(), grants: v.Access.Spec.Grants, outputs: v.Access.Spec.Outputs, spec: v.spec(), connect: v.Connect}
-	revoked := want.plan.Supersedes(v.book.Ledger)
-	earlier := slices.ContainsFunc(v.book.Made, replacedRenewer(&v.book.Ledger))
-	problem := v.link.explain(v.site(v.link).sync(ctx, want))
-	if earlier && !slices.ContainsFunc(v.book.Made, replacedRenewer(&v.book.Ledger)) {
-		v.Events.Emit(ctx, v.Access.Source.Reference(), reason.Revoked.Because("revoked every earlier token of Latchkey's own in the target"))
+func (a *attempt) sync(ctx context.Context, connector *connector) *reason.Problem {
+	want := wanted{plan: a.plan(), grants: a.Access.Spec.Grants, outputs: a.Access.Spec.Outputs, spec: a.spec(), connect: a.Connect}
+	revoked := want.plan.Supersedes(a.live.Ledger)
+	earlier := slices.ContainsFunc(a.live.Made, replacedRenewer(&a.live.Ledger))
+	problem := a.conn.explain(a.inTarget(a.conn).sync(ctx, want))
+	if earlier && !slices.ContainsFunc(a.live.Made, replacedRenewer(&a.live.Ledger)) {
+		a.Events.Emit(ctx, a.Access.Source.Reference(), reason.Revoked.Note("revoked every earlier token of Latchkey's own in the target"))
 	}
-	if !v.link.byRenewer || (want.spec.SelfRenew && !beyondRenewer(problem)) {
+	if !a.conn.byRenewer || (want.spec.SelfRenew && !beyondRenewer(problem)) {
 		return problem
 	}
 	if revoked && !unusable(problem) {
 		// The new tokens come first, and do not wait for a stranger's slow server.
 		return problem
 	}
-	return v.asUser(ctx, ways, problem, func(ctx context.Context, at site) error { return at.sync(ctx, want) })
+	return a.asUser(ctx, connector, problem, func(ctx context.Context, at inTarget) error { return at.sync(ctx, want) })
 }
 
 func beyondRenewer(problem *reason.Problem) bool {
@@ -35,24 +35,24 @@ func beyondRenewer(problem *reason.Problem) bool {
 }
 
 // asUser repeats a step with the user's kubeconfig. If that is of no use, the renewer's outcome stands.
-func (v *visit) asUser(ctx context.Context, ways *connector, outcome *reason.Problem, step func(context.Context, site) error) *reason.Problem {
+func (a *attempt) asUser(ctx context.Context, connector *connector, outcome *reason.Problem, step func(context.Context, inTarget) error) *reason.Problem {
 	ctx, cancel := context.WithTimeout(ctx, userTimeout)
 	defer cancel()
-	user, problem := ways.asUser(ctx)
+	user, problem := connector.openAsUser(ctx)
 	if problem == nil {
-		problem = user.explain(step(ctx, v.site(user)))
-		if v.book.Target.Renewer == "" {
-			user, v.link = v.link, user
+		problem = user.explain(step(ctx, a.inTarget(user)))
+		if a.live.Remote.Renewer == "" {
+			user, a.conn = a.conn, user
 		}
 		user.Close()
-		if !unusable(problem) || !v.link.byRenewer {
+		if !unusable(problem) || !a.conn.byRenewer {
 			return problem
 		}
 	}
-	if v.given == nil {
+	if a.given == nil {
 		return outcome
 	}
-	if ways.ignored = problem; outcome != nil {
+	if connector.ignored = problem; outcome != nil {
 		return outcome.Reason.Because("%s. The kubeconfig that is there did not do: %s", outcome.Message, problem.Message)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/engine/account"
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
@@ -20,45 +21,45 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
-func (t *Target) unlinked() *reason.Problem {
+func (t *reconciler) unconnected() *reason.Problem {
 	return cmp.Or(t.Ledger.Failure.Problem, reason.Pending.Because("waiting for a connection to the target"))
 }
 
 // issuer makes tokens in the target, each bound to an anchor there.
 type issuer struct {
-	target  *Target
-	account satoken.Account
+	target  *reconciler
+	account account.ID
 	// server is the output's, and content the request's.
 	server, content string
 }
 
 func (issuer) Reserve(context.Context, *record.Record, rotation.Terms, time.Time) error { return nil }
 
-func (i issuer) Issue(ctx context.Context, anchor credential.Anchor, now time.Time, ttl time.Duration) (credential.Token, error) {
-	link := i.target.link
-	if link == nil {
-		return credential.Token{}, i.target.unlinked()
+func (i issuer) Issue(ctx context.Context, rec record.Stored, now time.Time, ttl time.Duration) (credential.Token, error) {
+	conn := i.target.conn
+	if conn == nil {
+		return credential.Token{}, i.target.unconnected()
 	}
-	bound := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: i.account.Namespace, Name: anchorName(anchor.UID)}}
-	anchor.Source.Mark(&bound.ObjectMeta)
+	bound := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: i.account.Namespace, Name: anchorName(rec.UID)}}
+	rec.Source.Mark(&bound.ObjectMeta)
 	// Reading first spares a renewal the target's webhooks.
-	err := link.Get(ctx, client.ObjectKeyFromObject(bound), bound)
+	err := conn.Get(ctx, client.ObjectKeyFromObject(bound), bound)
 	if apierrors.IsNotFound(err) {
-		err = link.Create(ctx, bound)
+		err = conn.Create(ctx, bound)
 	}
 	var token credential.Token
 	if err == nil {
-		token, err = satoken.Issuer{API: link, Account: i.account}.Mint(ctx, bound.Name, bound.UID, now, ttl)
+		token, err = satoken.Issuer{API: conn, Account: i.account}.Mint(ctx, bound.Name, bound.UID, now, ttl)
 	}
 	if err != nil {
-		return token, link.explain(err)
+		return token, conn.explain(err)
 	}
 	return token, credential.AwaitAccepted(func() error { return i.try(ctx, token.Value) })
 }
 
 // Verify leaves alone a token that is about to be replaced, which may have been made at another address.
-func (i issuer) Verify(ctx context.Context, anchor credential.Anchor, token secret.Value) error {
-	if anchor.State.Content != i.content {
+func (i issuer) Verify(ctx context.Context, rec record.Stored, token secret.Value) error {
+	if rec.State.Content != i.content {
 		return nil
 	}
 	return i.try(ctx, token)
@@ -66,11 +67,11 @@ func (i issuer) Verify(ctx context.Context, anchor credential.Anchor, token secr
 
 // try needs no credential of Latchkey's, so the outputs are still tried while it is locked out.
 func (i issuer) try(ctx context.Context, token secret.Value) error {
-	t, known := i.target, i.target.Ledger.Target
+	t, known := i.target, i.target.Ledger.Remote
 	var err error
 	switch problem := t.Ledger.Failure.Problem; {
-	case t.link != nil:
-		err = t.link.Login(ctx, token)
+	case t.conn != nil:
+		err = t.conn.Login(ctx, token)
 	case known.Server == "" || (disconnects(problem) && problem.Reason != reason.Unauthorized):
 		return nil
 	default:
@@ -89,26 +90,26 @@ func (i issuer) try(ctx context.Context, token secret.Value) error {
 	if apierrors.IsUnauthorized(err) {
 		return satoken.Rejected(i.account.Place)
 	}
-	return asError((&link{token: token}).explain(err))
+	return asError((&connection{token: token}).explain(err))
 }
 
 // revoke kills an output's tokens, or fails. The renewer's are left to the sweep, which waits until their successor is stored.
-func (t *Target) revoke(ctx context.Context, anchor credential.Anchor) error {
-	known := t.Ledger.Target
+func (t *reconciler) revoke(ctx context.Context, rec record.Stored) error {
+	known := t.Ledger.Remote
 	switch {
-	case !anchor.State.Live:
+	case !rec.State.Live:
 		return nil
-	case anchor.Secret == t.renewerID().Secret, abandoned(t.Ledger) != nil:
+	case rec.Secret == t.renewerID().Secret, abandoned(t.Ledger) != nil:
 		return credential.ErrUnconfirmed
 	case known.Closed:
 		return nil
-	case t.link == nil, known.Swept != t.inUse:
+	case t.conn == nil, known.Swept != t.inUse:
 		// Without a sweep, tokens may still be bound to the anchor of an earlier record.
-		return t.unlinked()
+		return t.unconnected()
 	}
-	bound, err := kube.Find[corev1.Secret](ctx, t.link, known.Namespace, anchorName(anchor.UID))
+	bound, err := kube.Find[corev1.Secret](ctx, t.conn, known.Namespace, anchorName(rec.UID))
 	if bound != nil {
-		err = kube.Destroy(ctx, t.link, bound)
+		err = kube.Destroy(ctx, t.conn, bound)
 	}
-	return asError(t.link.explain(err))
+	return asError(t.conn.explain(err))
 }

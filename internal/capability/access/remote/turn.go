@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -19,37 +20,41 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/settings/duration"
 )
 
-// Turn is the work for the target. Nothing there can be watched, so it is visited when the
+// Turn is the work for the target. Nothing there can be watched, so it is contacted when the
 // snapshots show work for it, and once in each verifyInterval. The turn ends by calling report.
-func (t *Target) Turn(claims access.Claims, report func([]credential.Status)) batch.Turn {
+func (t *reconciler) Turn(claims access.Claims, report func(credential.Statuses)) batch.Turn {
 	situation := t.situation()
-	return batch.Turn{Server: t.Access.Source.Name, Wish: t.Object.Wish, Priority: situation.priority(t.Now), Do: func(ctx context.Context) {
+	return batch.Turn{Server: t.Access.Source.Name, Revision: t.Object.Revision, Priority: situation.priority(t.Now), Do: func(ctx context.Context) {
 		defer t.disconnect()
 		if err := t.serve(ctx, claims, report); err != nil && !kube.Stale(err) {
-			t.Events.Stand(ctx, t.Access.Source.Reference(), reason.GrantFailed.Wrap(err))
+			t.Events.EmitOnce(ctx, t.Access.Source.Reference(), reason.GrantFailed.Wrap(err))
 		}
 	}}
 }
 
-func (t *Target) serve(ctx context.Context, claims access.Claims, report func([]credential.Status)) (err error) {
+func (t *reconciler) serve(ctx context.Context, claims access.Claims, report func(credential.Statuses)) (err error) {
 	began := t.Now
 	if err := t.lookAtKubeconfig(ctx); err != nil {
 		return err
 	}
 	action := Decide(t.situation(), t.Now)
-	if action == Wait {
-		t.Events.Stand(ctx, t.Access.Source.Reference(), reason.Pending.Because(
+	switch action {
+	case Wait:
+		t.Events.EmitOnce(ctx, t.Access.Source.Reference(), reason.Pending.Because(
 			"this looks like a restore, so for up to %s nothing is revoked or issued until the rest is back", duration.Format(record.RestoreGrace)))
-	} else if action != Rest {
-		if action, err = t.visit(ctx); err != nil {
+	case Rest:
+		t.Skipped(ctx, t.Access.Source, "nothing is due in its target, or it is too soon after a failure")
+	default:
+		if action, err = t.apply(ctx); err != nil {
 			return err
 		}
 	}
 	if action == Wait {
+		t.Skipped(ctx, t.Access.Source, "it has changed since the snapshot, or a restore may be under way")
 		return nil
 	}
-	if t.link != nil {
-		// The visit may have taken long, and tokens are timed by this clock.
+	if t.conn != nil {
+		// The attempt may have taken long, and tokens are timed by this clock.
 		if t.Now, err = t.API.Now(ctx); err != nil {
 			return err
 		}
@@ -65,68 +70,62 @@ func (t *Target) serve(ctx context.Context, claims access.Claims, report func([]
 	return nil
 }
 
-func (t *Target) lookAtKubeconfig(ctx context.Context) (err error) {
+func (t *reconciler) lookAtKubeconfig(ctx context.Context) (err error) {
 	t.given, err = readGiven(ctx, t.API, t.spec())
-	t.newKubeconfig = versionOf(t.given) != t.Ledger.Target.Kubeconfig
+	t.newKubeconfig = versionOf(t.given) != t.Ledger.Remote.Kubeconfig
 	return err
 }
 
-// confirm checks the snapshot before a visit, and holds the source before anything is made for it.
-func (t *Target) confirm(ctx context.Context) (current bool, err error) {
-	live, err := t.Reread(ctx)
-	if err != nil || (!live.Deleted && live.Wish != t.Object.Wish) {
+// confirm checks the snapshot before an attempt, and holds the source before anything is made for it.
+func (t *reconciler) confirm(ctx context.Context) (current bool, err error) {
+	live, err := t.reread(ctx, t)
+	if err != nil || (!live.Deleted && live.Revision != t.Object.Revision) {
 		return false, err
 	}
-	if t.Object = live; !live.Deleted && !live.Held {
+	if t.Object = live; !live.Deleted && !live.HasFinalizer {
 		err = setFinalizer(ctx, t.API, t.Access.Source, controllerutil.AddFinalizer)
 	}
 	return err == nil, err
 }
 
 // load reads live the ledger, the records and the renewer's Secret, which is nil if there is none.
-func (t *Target) load(ctx context.Context) (book *account.Book, renewer *corev1.Secret, err error) {
-	ids := map[record.Place]record.ID{}
+func (t *reconciler) load(ctx context.Context) (live *account.LiveLedger, renewer *corev1.Secret, err error) {
+	places := sets.KeySet(t.Records)
 	for _, id := range t.credentials() {
-		ids[id.RecordPlace(t.Namespace)] = id
+		places.Insert(t.RecordPlace(id))
 	}
-	for place, rec := range t.Records {
-		ids[place] = rec.ID
-	}
-	records := map[record.Place]*credential.Anchor{}
-	for place := range ids {
-		stored, err := kube.Find[corev1.Secret](ctx, t.API, place.Namespace, place.Name)
+	records := map[record.Place]*record.Stored{}
+	for place := range places {
+		rec, err := credential.FindRecord(ctx, t.API, t.Store, place)
 		if err != nil {
 			return nil, nil, err
 		}
-		if stored == nil || stored.DeletionTimestamp != nil {
-			continue
-		}
-		if rec, believed := record.Believed(stored, stored.Type, t.Namespace); believed {
-			records[place] = &credential.Anchor{Record: rec, UID: stored.UID, CreatedAt: stored.CreationTimestamp.UTC()}
+		if rec != nil && !rec.Deleting {
+			records[place] = rec
 		}
 	}
 	place := t.renewerID().Secret
 	if renewer, err = kube.Find[corev1.Secret](ctx, t.API, place.Namespace, place.Name); err != nil {
 		return nil, nil, err
 	}
-	if book, err = t.openBook(ctx); err != nil {
+	if live, err = t.openLedger(ctx); err != nil {
 		return nil, nil, err
 	}
 	if delete(t.Published, place); renewer != nil {
-		t.Published[place] = credential.Sight(renewer)
+		t.Published[place] = credential.MetaOf(renewer)
 	}
-	t.Records, t.Ledger = records, book.Ledger
+	t.Records, t.Ledger = records, live.Ledger
 	t.inUse = t.digestInUse()
-	return book, renewer, nil
+	return live, renewer, nil
 }
 
-func (t *Target) openBook(ctx context.Context) (*account.Book, error) {
-	return account.Open(ctx, t.API, t.Namespace, v1alpha1.CapabilityRemote, t.Access.Source)
+func (t *reconciler) openLedger(ctx context.Context) (*account.LiveLedger, error) {
+	return account.Open(ctx, t.API, t.Store, t.Access.Source)
 }
 
 // forget deletes the ledger and lets the source go, once nothing else is left of it.
-func (t *Target) forget(ctx context.Context) error {
-	book, renewer, err := t.load(ctx)
+func (t *reconciler) forget(ctx context.Context) error {
+	live, renewer, err := t.load(ctx)
 	if err != nil || len(t.Records) > 0 || renewer != nil || Decide(t.situation(), t.Now) != Forget {
 		return err
 	}
@@ -134,7 +133,7 @@ func (t *Target) forget(ctx context.Context) error {
 		// That status would be taken for the sign of a lost ledger.
 		return nil
 	}
-	if err := book.Close(ctx); err != nil || !t.Object.Deleted || !t.Object.Held {
+	if err := live.Delete(ctx); err != nil || !t.Object.Deleted || !t.Object.HasFinalizer {
 		return err
 	}
 	return client.IgnoreNotFound(setFinalizer(ctx, t.API, t.Access.Source, controllerutil.RemoveFinalizer))

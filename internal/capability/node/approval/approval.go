@@ -21,8 +21,8 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/settings/duration"
 )
 
-// Request is a request for a certificate.
-type Request = certificatesv1.CertificateSigningRequest
+// CSR is a request for a certificate.
+type CSR = certificatesv1.CertificateSigningRequest
 
 // claimWindow is how long an approval holds a name for a Node that has yet to register.
 const claimWindow = 10 * time.Minute
@@ -31,7 +31,7 @@ const claimWindow = 10 * time.Minute
 type Claims map[string]string
 
 // note adds the name of a request that anyone approved within the window.
-func (c Claims) note(request *Request, now time.Time) {
+func (c Claims) note(request *CSR, now time.Time) {
 	justApproved := slices.ContainsFunc(request.Status.Conditions, func(c certificatesv1.CertificateSigningRequestCondition) bool {
 		return c.Type == certificatesv1.CertificateApproved && now.Sub(c.LastUpdateTime.Time) < claimWindow
 	})
@@ -44,29 +44,29 @@ func (c Claims) note(request *Request, now time.Time) {
 }
 
 // Decide approves a request only for a name that no Node has and nobody has just claimed.
-func (c Claims) Decide(request *Request, nodeExists func(string) (bool, error)) (*reason.Problem, error) {
+func (c Claims) Decide(request *CSR, nodeExists func(string) (bool, error)) (reason.Note, error) {
 	node, err := NodeName(request.Spec)
 	if err != nil {
-		return reason.NotAKubelet.Because("this is not a kubelet's client certificate request: %v", err), nil
+		return reason.NotAKubelet.Note("this is not a kubelet's client certificate request: %v", err), nil
 	}
 	exists, err := nodeExists(node)
 	switch {
 	case err != nil:
-		return nil, err
+		return reason.Note{}, err
 	case exists:
-		return reason.NodeExists.Because("Node %q exists, and a join token may not take it over. "+
+		return reason.NodeExists.Note("Node %q exists, and a join token may not take it over. "+
 			"To re-join it on purpose, run `kubectl delete node %s` and join again", node, node), nil
 	case c[node] != "":
-		return reason.NodeClaimed.Because("request %s for Node %q was approved in the last %s. "+
+		return reason.NodeClaimed.Note("request %s for Node %q was approved in the last %s. "+
 			"To re-join it on purpose, run `kubectl delete csr %s` and join again", c[node], node, duration.Format(claimWindow), c[node]), nil
 	default:
-		return reason.NewNode.Because("no Node is named %q, and no other request for it was just approved", node), nil
+		return reason.NewNode.Note("no Node is named %q, and no other request for it was just approved", node), nil
 	}
 }
 
 // condition is a verdict in the form that the approval subresource takes. The
 // admission policy knows an approval of Latchkey's by its reason.
-func condition(verdict *reason.Problem, now time.Time) certificatesv1.CertificateSigningRequestCondition {
+func condition(verdict reason.Note, now time.Time) certificatesv1.CertificateSigningRequestCondition {
 	condition := certificatesv1.CertificateSigningRequestCondition{
 		Type:           certificatesv1.CertificateDenied,
 		Status:         corev1.ConditionTrue,

@@ -40,7 +40,7 @@ type Approver struct {
 
 // entry is a request with its token, which is traced once in a pass.
 type entry struct {
-	*Request
+	*CSR
 	holder func() (Holder, error)
 }
 
@@ -69,11 +69,11 @@ func (a Approver) Serve(ctx context.Context) error {
 			a.warn(a.decide(ctx, rivals, node, claims[node]))
 		}})
 	}
-	batch.Run(ctx, jobs)
+	batch.Main.Run(ctx, a.Events.Log, jobs)
 	return nil
 }
 
-func tokenOf(request *Request) string {
+func tokenOf(request *CSR) string {
 	return strings.TrimPrefix(request.Spec.Username, bootstrap.UserPrefix)
 }
 
@@ -82,34 +82,46 @@ func (a Approver) decide(ctx context.Context, rivals []entry, node, claimedBy st
 	claims := Claims{node: claimedBy}
 	for _, e := range rivals {
 		holder, err := e.holder()
-		verdict := holder.Refusal
-		if err == nil && verdict == nil && a.Mode == settings.NewNodesOnly {
-			verdict, err = claims.Decide(e.Request, func(name string) (bool, error) {
-				found, err := kube.Find[corev1.Node](ctx, a.API, "", name)
-				return found != nil, err
-			})
+		var verdict reason.Note
+		if err == nil {
+			verdict, err = a.verdict(ctx, e.CSR, holder, claims)
 		}
-		if err == nil && verdict != nil {
-			err = a.write(ctx, e.Request, verdict)
+		if err == nil && verdict.Reason != "" {
+			err = a.write(ctx, e.CSR, verdict)
 		}
 		switch {
 		case err != nil:
 			return fmt.Errorf("request %s: %w", e.Name, err)
-		case verdict == nil:
+		case verdict.Reason == "":
+			a.Events.Log.Debug("skipped: another approver decides", "request", e.Name, "approval", a.Mode)
 		case verdict.Reason == reason.NewNode:
 			claims[node] = e.Name
 			a.Events.Log.Info("approved a certificate request: "+verdict.Message, "request", e.Name, "user", e.Spec.Username)
 		default:
-			a.report(ctx, holder, verdict.Reason.Because("request %s of token %s was denied: %s", e.Name, tokenOf(e.Request), verdict.Message))
+			a.report(ctx, holder, verdict.Reason.Note("request %s of token %s was denied: %s", e.Name, tokenOf(e.CSR), verdict.Message))
 		}
 	}
 	return nil
 }
 
+// verdict is zero for a request that is left to other approvers.
+func (a Approver) verdict(ctx context.Context, request *CSR, holder Holder, claims Claims) (reason.Note, error) {
+	if holder.Refusal != nil {
+		return holder.Refusal.Note(), nil //nolint:nilerr // A refusal is a verdict.
+	}
+	if a.Mode != settings.NewNodesOnly {
+		return reason.Note{}, nil
+	}
+	return claims.Decide(request, func(name string) (bool, error) {
+		found, err := kube.Find[corev1.Node](ctx, a.API, "", name)
+		return found != nil, err
+	})
+}
+
 // shed denies a flood's excess after all other work, and reports that once.
 // It revokes nothing, because a whole group shares the token.
-func (a Approver) shed(excess []*Request, trace func() (Holder, error)) (jobs []batch.Job) {
-	verdict := reason.TooManyRequests.Because("a token may make %d requests in %s, and have as many waiting. "+
+func (a Approver) shed(excess []*CSR, trace func() (Holder, error)) (jobs []batch.Job) {
+	verdict := reason.TooManyRequests.Note("a token may make %d requests in %s, and have as many waiting. "+
 		"Join again later, or revoke the group's tokens if these are not your machines", maxPerToken, duration.Format(floodWindow))
 	var reported sync.Once
 	for _, request := range excess {
@@ -125,7 +137,7 @@ func (a Approver) shed(excess []*Request, trace func() (Holder, error)) (jobs []
 			reported.Do(func() {
 				a.Events.Log.Warn("a flood's excess is being denied", "user", request.Spec.Username, "requests", len(excess))
 				if holder.Group.Name != "" {
-					a.Events.Stand(ctx, holder.Group.Reference(), verdict.Reason.Because("requests of token %s were denied: %s", tokenOf(request), verdict.Message))
+					a.Events.EmitOnce(ctx, holder.Group.Reference(), verdict.Reason.Because("requests of token %s were denied: %s", tokenOf(request), verdict.Message))
 				}
 			})
 		}})
@@ -134,7 +146,7 @@ func (a Approver) shed(excess []*Request, trace func() (Holder, error)) (jobs []
 }
 
 // write uses the hook's own client, because the patch collector makes one request at a time.
-func (a Approver) write(ctx context.Context, request *Request, verdict *reason.Problem) error {
+func (a Approver) write(ctx context.Context, request *CSR, verdict reason.Note) error {
 	// The version keeps this from overwriting a decision made meanwhile.
 	patch := client.MergeFromWithOptions(request, client.MergeFromWithOptimisticLock{})
 	decided := request.DeepCopy()
@@ -142,7 +154,7 @@ func (a Approver) write(ctx context.Context, request *Request, verdict *reason.P
 	return a.API.SubResource("approval").Patch(ctx, decided, patch)
 }
 
-func (a Approver) report(ctx context.Context, holder Holder, denial *reason.Problem) {
+func (a Approver) report(ctx context.Context, holder Holder, denial reason.Note) {
 	if holder.Group.Name == "" {
 		a.Events.Log.Warn(denial.Message, "reason", denial.Reason)
 		return

@@ -24,7 +24,7 @@ func probe(platform.Platform) (client.Object, error) {
 		return nil, err
 	}
 	request, err := cert.MakeCSR(key, &pkix.Name{CommonName: "probe"}, nil, nil)
-	return &Request{Spec: certificatesv1.CertificateSigningRequestSpec{
+	return &CSR{Spec: certificatesv1.CertificateSigningRequestSpec{
 		SignerName: "latchkey.dev/none", Request: request, Usages: []certificatesv1.KeyUsage{certificatesv1.UsageClientAuth},
 	}}, err
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/latchkey-dev/latchkey/internal/issuer/bootstrap"
+	"github.com/latchkey-dev/latchkey/internal/capability/node/join"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
@@ -26,19 +26,19 @@ const (
 // Signer selects the requests that a join token can make.
 var Signer = map[string]string{"spec.signerName": certificatesv1.KubeAPIServerClientKubeletSignerName}
 
-// Kind is that of a Request.
+// Kind is that of a CSR.
 var Kind = certificatesv1.SchemeGroupVersion.WithKind("CertificateSigningRequest")
 
 // List returns the requests of join tokens, and the claims of all. It keeps nothing that a requester can pad.
-func List(ctx context.Context, api kube.API, now time.Time) (requests []Request, claims Claims, err error) {
+func List(ctx context.Context, api kube.API, now time.Time) (requests []CSR, claims Claims, err error) {
 	claims = Claims{}
 	err = api.Each(ctx, Kind, func(object *unstructured.Unstructured) error {
-		var request Request
+		var request CSR
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &request); err != nil {
 			return err
 		}
 		claims.note(&request, now)
-		if slices.Contains(request.Spec.Groups, bootstrap.JoinGroup) {
+		if slices.Contains(request.Spec.Groups, join.Group) {
 			request.ObjectMeta = metav1.ObjectMeta{Name: request.Name, ResourceVersion: request.ResourceVersion, CreationTimestamp: request.CreationTimestamp}
 			if request.Status.Certificate = nil; !Pending(&request) {
 				request.Spec.Request = nil
@@ -51,8 +51,8 @@ func List(ctx context.Context, api kube.API, now time.Time) (requests []Request,
 }
 
 // Pending reports whether a request is undecided, and one that the policy keeps other approvers from.
-func Pending(request *Request) bool {
-	return slices.Contains(request.Spec.Groups, bootstrap.JoinGroup) && !slices.ContainsFunc(request.Status.Conditions, isVerdict)
+func Pending(request *CSR) bool {
+	return slices.Contains(request.Spec.Groups, join.Group) && !slices.ContainsFunc(request.Status.Conditions, isVerdict)
 }
 
 func isVerdict(c certificatesv1.CertificateSigningRequestCondition) bool {
@@ -61,13 +61,13 @@ func isVerdict(c certificatesv1.CertificateSigningRequestCondition) bool {
 
 // queue is the pending requests of one token, oldest first.
 type queue struct {
-	waiting, excess []*Request
+	waiting, excess []*CSR
 }
 
 // queues sorts the pending requests by their user. Denials for excess do not
 // count towards the limit, so a token serves its group again a minute after a flood.
-func queues(requests []Request, now time.Time) map[string]*queue {
-	var pending []*Request
+func queues(requests []CSR, now time.Time) map[string]*queue {
+	var pending []*CSR
 	used := map[string]int{}
 	for i := range requests {
 		request := &requests[i]
@@ -80,7 +80,7 @@ func queues(requests []Request, now time.Time) map[string]*queue {
 			used[request.Spec.Username]++
 		}
 	}
-	slices.SortFunc(pending, func(a, b *Request) int {
+	slices.SortFunc(pending, func(a, b *CSR) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	byUser := map[string]*queue{}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
-	"github.com/latchkey-dev/latchkey/testing/controlplane"
+	"github.com/latchkey-dev/latchkey/testing/pki"
 )
 
 const token = "abcdef.0123456789abcdef"
@@ -23,7 +23,7 @@ func render(t *testing.T, server string, node Node) map[string][]byte {
 	t.Helper()
 	var pem []byte
 	for _, name := range []string{"old", "new"} {
-		authority, err := controlplane.NewAuthority(name)
+		authority, err := pki.NewAuthority(name)
 		require.NoError(t, err)
 		pem = append(pem, authority.Cert...)
 	}

@@ -1,0 +1,80 @@
+package watch
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/engine/account"
+	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/issuer/satoken"
+	"github.com/latchkey-dev/latchkey/internal/kube"
+)
+
+// Ledgers watches the ledgers of one capability.
+func Ledgers(capability v1alpha1.Capability) binding.Binding[record.Ledger] {
+	return binding.Binding[record.Ledger]{
+		Name: "ledgers", Kind: kube.Secret, Namespace: binding.InModule, Labels: binding.Labelled(v1alpha1.LabelAccount, string(capability)), Fields: record.OfType,
+		Reads:  binding.Reads{binding.Annotation(record.AnnotationState), binding.Annotation(v1alpha1.AnnotationSource), binding.Label(v1alpha1.LabelAccount)},
+		Filter: func(object *unstructured.Unstructured) (record.Ledger, bool) { return record.LedgerOf(object) },
+	}
+}
+
+// LedgersByMark returns the ledgers of one capability, by their source's mark.
+func LedgersByMark(in *binding.Input, capability v1alpha1.Capability) map[string]record.Ledger {
+	ledgers := map[string]record.Ledger{}
+	for _, ledger := range Ledgers(capability).All(in) {
+		ledgers[ledger.Source.String()] = ledger
+	}
+	return ledgers
+}
+
+func made(capability v1alpha1.Capability) (bindings []binding.Binding[account.Labelled]) {
+	for _, kind := range account.Kinds {
+		reads := binding.Reads{binding.Version, binding.Annotation(v1alpha1.AnnotationSource)}
+		if strings.HasSuffix(kind.Kind, "Binding") {
+			reads = append(reads, ".roleRef | .kind, .name")
+		}
+		bindings = append(bindings, binding.Binding[account.Labelled]{
+			Name: "made-" + strings.ToLower(kind.Kind), Kind: kind, Labels: binding.Labelled(v1alpha1.LabelAccount, string(capability)), Reads: reads, Limit: 1 << 10,
+			Filter: func(object *unstructured.Unstructured) (account.Labelled, bool) {
+				return account.LabelledOf(object), true
+			},
+		})
+	}
+	return bindings
+}
+
+// Anchors watches the anchors of one capability, where the accounts are apart from their records.
+func Anchors(capability v1alpha1.Capability) binding.Binding[satoken.Anchor] {
+	return binding.Binding[satoken.Anchor]{
+		Name: "anchors", Kind: kube.Secret, Namespace: binding.Scope(accountNamespace.Named), If: account.Guarded.If,
+		Labels: binding.Labelled(v1alpha1.LabelAnchor, string(capability)), Reads: binding.Reads{binding.Annotation(satoken.AnnotationRecord)},
+		Filter: func(object *unstructured.Unstructured) (satoken.Anchor, bool) {
+			return satoken.AnchorOf(object), true
+		},
+	}
+}
+
+// AccountBindings are what the functions in this file and AccountSafety read.
+func AccountBindings(capability v1alpha1.Capability) []binding.Watch {
+	watches := slices.Concat([]binding.Watch{Ledgers(capability), Anchors(capability)}, Guard(account.Guarded).Bindings(), AccountNamespaceBindings)
+	for _, kind := range made(capability) {
+		watches = append(watches, kind)
+	}
+	return watches
+}
+
+// Made returns the objects that are labelled as made for one capability's accounts.
+func Made(in *binding.Input, capability v1alpha1.Capability) map[record.Ref]account.Labelled {
+	objects := map[record.Ref]account.Labelled{}
+	for _, kind := range made(capability) {
+		for _, object := range kind.All(in) {
+			objects[object.Ref] = object
+		}
+	}
+	return objects
+}
