@@ -2,6 +2,7 @@ package satoken
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 )
 
-// MaxLength is more than the longest token.
+// MaxLength is more than the longest token. It also bounds how deep the JSON in one can nest, which go-jose does not.
 const MaxLength = 16 << 10
 
 var (
@@ -46,6 +47,9 @@ type Object struct {
 // ReadClaims decodes a token's payload, also of one that was cut off within its signature.
 func ReadClaims(token secret.Value) (Claims, error) {
 	text := token.Reveal()
+	if len(text) > MaxLength {
+		return Claims{}, fmt.Errorf("the token is longer than %d KiB", MaxLength>>10)
+	}
 	unsigned := text[:strings.LastIndex(text, ".")+1]
 	var claims Claims
 	parsed, err := jwt.ParseSigned(unsigned, AllAlgorithms)

@@ -2,6 +2,7 @@ package satoken
 
 import (
 	"encoding/base64"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -44,4 +45,16 @@ func TestReadClaims(t *testing.T) {
 			require.EqualError(t, err, "the token is not a JSON Web Token")
 		})
 	}
+}
+
+func TestATokenPastTheLimitIsRefused(t *testing.T) {
+	unsigned := webToken("RS256", `{"sub":"ci"}`, "")
+	longest := unsigned + strings.Repeat("A", 16<<10-len(unsigned))
+
+	claims, err := ReadClaims(secret.New(longest))
+	require.NoError(t, err)
+	require.Equal(t, "ci", claims.Subject)
+
+	_, err = ReadClaims(secret.New(longest + "A"))
+	require.EqualError(t, err, "the token is longer than 16 KiB")
 }
