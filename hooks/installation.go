@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,7 +39,7 @@ func installation() binding.Hook {
 }
 
 // ownCRDs has each CRD's file in the module, by the CRD's name. controller-gen names a file GROUP_PLURAL.yaml.
-func ownCRDs() map[string]string {
+var ownCRDs = sync.OnceValue(func() map[string]string {
 	group, crds := v1alpha1.GroupVersion.Group, map[string]string{}
 	files, _ := fs.Glob(latchkey.Files, "crds/"+group+"_*.yaml")
 	for _, file := range files {
@@ -46,7 +47,7 @@ func ownCRDs() map[string]string {
 		crds[plural+"."+group] = file
 	}
 	return crds
-}
+})
 
 // crdServed is empty if there is no such CRD.
 func crdServed(name string) binding.Binding[bool] {

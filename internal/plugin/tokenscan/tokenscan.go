@@ -18,7 +18,7 @@ import (
 const (
 	// maxDepth allows for a Secret's YAML, in which a kubeconfig is base64, being base64 itself.
 	maxDepth = 3
-	// maxStarts bounds the work on text that keeps looking like the start of one.
+	// maxStarts bounds the work on text that keeps looking like the start of a token.
 	maxStarts = 2000
 	// webStart is how a JSON object begins in base64.
 	webStart = "eyJ"
