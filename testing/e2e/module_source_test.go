@@ -2,12 +2,18 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/crane"
+	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/latchkey-dev/latchkey/testing/deckhouse"
 )
 
 // serveModules stands in for the part of Deckhouse that finds, enables and removes
@@ -29,42 +35,33 @@ func (c cluster) serveModules(repo string) {
 		return err != nil && strings.Contains(err.Error(), "no params found")
 	})
 
+	// The cluster's own client knows only the kinds that Latchkey reads.
+	config := rest.CopyConfig(c.Config)
+	config.WarningHandler = rest.NoWarnings{}
+	api, err := client.New(config, client.Options{})
+	require.NoError(c.t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	c.t.Cleanup(func() { cancel(); running.Wait() })
+	// Only the channel stable is looked at.
+	published := func(named string) bool {
+		if named != repo {
+			return false
+		}
+		_, err := crane.Head(repo + "/latchkey/release:stable")
+		return err == nil
+	}
 	enabled := false
 	running.Go(func() {
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			field := func(kind, path string) string {
-				value, _ := c.Kubectl(ctx, "", "get", kind, "latchkey", "--ignore-not-found", "-o=jsonpath={"+path+"}")
-				return value
-			}
-			if wanted := field("moduleconfig", ".spec.enabled") == "true"; wanted != enabled && ctx.Err() == nil {
+			wanted, err := deckhouse.ModuleEnabled(ctx, api)
+			if err == nil && wanted != enabled {
 				enabled = wanted
 				c.setEnabled(enabled)
 			}
-			c.scanSource(ctx, repo, field)
+			if err := errors.Join(err, deckhouse.ScanSource(ctx, api, published)); err != nil {
+				c.t.Log("Deckhouse's stand-in will try again:", err)
+			}
 		}, 2*time.Second)
 	})
-}
-
-// scanSource finds only what is on the channel stable, and holds a source until its release is gone.
-func (c cluster) scanSource(ctx context.Context, repo string, field func(kind, path string) string) {
-	setFinalizers := func(list string) {
-		_, _ = c.Kubectl(ctx, "", "patch", "modulesource/latchkey", "--type=merge", "-p", `{"metadata": {"finalizers": `+list+`}}`)
-	}
-	switch {
-	case field("modulesource", ".metadata.deletionTimestamp") != "":
-		if field("modulerelease", ".kind") == "" {
-			setFinalizers("null")
-		}
-	case field("modulesource", ".spec.registry.repo") == repo && field("modulerelease", ".kind") == "":
-		if _, err := crane.Head(repo + "/latchkey/release:stable"); err == nil {
-			setFinalizers(`["modules.deckhouse.io/release-exists"]`)
-			_ = c.Apply(ctx, `---
-{apiVersion: deckhouse.io/v1alpha1, kind: ModuleRelease, metadata: {name: latchkey, labels: {module: latchkey, source: latchkey}}}
----
-{apiVersion: deckhouse.io/v1alpha1, kind: Module, metadata: {name: latchkey}}`)
-		}
-	}
 }
