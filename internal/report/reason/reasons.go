@@ -104,6 +104,7 @@ const (
 	LifetimeShortened Reason = "LifetimeShortened"
 	TokenMalformed    Reason = "TokenMalformed"
 	NoJoinScript      Reason = "NoJoinScript"
+	DuplicateServer   Reason = "DuplicateServer"
 )
 
 // Normal reports whether the reason describes what the user asked for, or a
