@@ -147,7 +147,7 @@ linters:
     presets: [std-error-handling]
     rules:
       # Tests and build tools start programs and open files by design.
-      - path: ^testing/|^release/|^docs/|_test\.go$
+      - path: ^testing/|^release/|^docs/|^deploy/|_test\.go$
         linters: [gosec]
       # These are the names of keys, labels and reasons, not credentials.
       - text: "^G101:"

@@ -19,10 +19,10 @@ LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 # A shared cache would answer with the paths of another clone, which no path rule matches.
 export GOLANGCI_LINT_CACHE := $(TOOLS)/golangci-lint-cache
 
-.PHONY: help build demo dev test unit chaos race bench lint generate bundle publish image plugin addon-operator
+.PHONY: help build demo dev test unit cluster-test chaos race bench lint generate bundle publish image chart plugin addon-operator
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the programs into bin/
 	go build -o bin/ ./cmd/...
@@ -40,7 +40,10 @@ test: unit ## Run every test, the end-to-end ones on both hosts, and a little ch
 	$(MAKE) race
 
 unit: ## Run the tests that need no API server
-	go test $$(go list ./... | grep -v -e /testing/e2e -e /testing/chaos)
+	go test $$(go list ./... | grep -v -e /testing/e2e -e /testing/chaos -e /testing/cluster)
+
+cluster-test: build ## Install the image in a kubeadm cluster with real nodes, which needs root
+	go test -count=1 -timeout=20m -v ./testing/cluster
 
 chaos: build ## Run RUNS seeded fault scenarios, from SEED on
 	go test -count=1 -timeout=2h -v ./testing/chaos -runs=$(RUNS) -seed=$(SEED)
@@ -71,6 +74,9 @@ publish: bundle ## Push the module to REPO as VERSION, and point each CHANNEL (a
 
 image: ## Build the image for ARCHS into dist/, or push it as IMAGE
 	go run ./release image --version=$(VERSION) --archs=$(ARCHS) --push=$(IMAGE)
+
+chart: ## Pack the Helm chart into dist/, and with REPO push it there
+	go run ./release chart --version=$(VERSION) --repo=$(REPO)
 
 plugin: ## Build the kubectl plugin's archives for PLATFORMS into dist/
 	for platform in $(PLATFORMS); do \

@@ -5,5 +5,10 @@ import "embed"
 
 // Files is the chart and its schemas, as addon-operator reads them from a module's directory.
 //
-//go:embed Chart.yaml values.yaml .helmignore crds monitoring openapi all:templates
+//go:embed Chart.yaml values.yaml .helmignore monitoring openapi all:templates
 var Files embed.FS
+
+// CRDs are apart from the Files, because a host would install them before their admission policies.
+//
+//go:embed crds
+var CRDs embed.FS

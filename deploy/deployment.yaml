@@ -1,3 +1,4 @@
+# Generated from chart/templates/deployment.yaml by make generate. DO NOT EDIT.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -17,12 +18,6 @@ spec:
     spec:
       serviceAccountName: latchkey
       priorityClassName: system-cluster-critical
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -30,10 +25,15 @@ spec:
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: latchkey
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
       containers:
         - name: latchkey
-          image: latchkey
-          args: [run, --leader-elect, "--listen=:9650", "--namespace=$(NAMESPACE)"]
+          image: "latchkey:v0.2.0"
+          imagePullPolicy: IfNotPresent
+          args: [run, --leader-elect, "--listen=:9650", "--namespace=$(NAMESPACE)", "--log-level=info"]
           env:
             - name: NAMESPACE
               valueFrom:
@@ -44,14 +44,25 @@ spec:
           ports:
             - name: http
               containerPort: 9650
+          # Starting takes some seconds of CPU, which is minutes on a node that gives no more than the request.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 300
           livenessProbe:
             httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
+            timeoutSeconds: 5
           resources:
-            requests: {cpu: 50m, memory: 256Mi}
-            limits: {memory: 1Gi}
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 50m
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -74,3 +85,16 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: latchkey
+---
+# GKE admits a pod of this class only in a namespace that has a quota for it.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: latchkey
+  namespace: latchkey
+spec:
+  hard:
+    pods: "1k"
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: ["system-cluster-critical"]}

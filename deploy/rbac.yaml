@@ -1,3 +1,4 @@
+# Generated from chart/templates/rbac.yaml by make generate. DO NOT EDIT.
 # These rights add up to cluster-admin. docs/security.md says why each strong one is needed.
 apiVersion: v1
 kind: ServiceAccount
@@ -89,6 +90,10 @@ rules:
       - clusterinvitation.latchkey.dev
       - clusterregistration.latchkey.dev
     verbs: [update, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [startup.latchkey.dev]
+    verbs: [delete]
   # addon-operator watches each kind that it renders in all namespaces, and Helm waits for that.
   - apiGroups: [monitoring.coreos.com]
     resources: [prometheusrules, podmonitors]

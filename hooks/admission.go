@@ -11,13 +11,14 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/capability"
 	"github.com/latchkey-dev/latchkey/internal/engine/account"
 	"github.com/latchkey-dev/latchkey/internal/engine/admission"
+	"github.com/latchkey-dev/latchkey/internal/kube"
 )
 
-// admissionHook records since when each admission policy is in force, and then
-// makes the accounts' namespace where they have one of their own.
+// admissionHook records since when each admission policy is in force. It then lifts the
+// startup barrier, and makes the accounts' namespace where they have one of their own.
 func admissionHook(capabilities capability.List) binding.Hook {
 	guarded := append(capabilities.Guards(), account.Guarded)
-	var watches []binding.Watch
+	watches := []binding.Watch{barrier}
 	for _, kind := range guarded {
 		watches = append(watches, watch.Guard(kind).Bindings()...)
 	}
@@ -27,26 +28,34 @@ func admissionHook(capabilities capability.List) binding.Hook {
 	}
 }
 
+// barrier watches the policy, which is deleted after its binding.
+var barrier = binding.Binding[string]{Name: "policy-barrier", Kind: kube.Policy, Named: admission.BarrierName, Filter: binding.Name}
+
 func establishPolicies(ctx context.Context, in *binding.Input, guarded []admission.Guarded) error {
 	var latest time.Time
 	var failed, waiting error
+	// Trouble with the policy on a kind of Kubernetes' own must not keep Latchkey's kinds barred.
+	ownChecked := true
 	for _, kind := range guarded {
 		if kind.If != nil && !kind.If(in.Platform) {
 			continue
 		}
 		current, exists := watch.Guard(kind).Policy(in)
 		if !exists {
-			waiting = binding.ErrWaiting
+			waiting, ownChecked = binding.ErrWaiting, ownChecked && kind.BuiltIn
 			continue
 		}
 		known, err := kind.Establish(ctx, in.API, in.Platform, current, watch.Guard(kind).Enforcement().One(in))
-		failed = errors.Join(failed, err)
+		failed, ownChecked = errors.Join(failed, err), ownChecked && (kind.BuiltIn || err == nil)
 		if known.Since.After(latest) {
 			latest = known.Since
 		}
 	}
 	// This hook's first success makes Latchkey ready, and whatever is created from then on must be admitted.
 	now, err := outwait(ctx, in, latest.Add(time.Second))
+	if err == nil && ownChecked && barrier.One(in) != "" {
+		err = admission.LiftBarrier(ctx, in.API)
+	}
 	if err == nil {
 		err = watch.EnsureAccountNamespace(ctx, in, now)
 	}

@@ -17,9 +17,15 @@ import (
 
 // discovery writes the values that the templates need. They read no setting themselves, since that may not be in force.
 func discovery(capabilities capability.List) binding.Hook {
+	watches := slices.Concat(watch.ClusterBindings, monitoringBindings(), []binding.Watch{policies, policyBindings})
+	for _, d := range capabilities {
+		if d.Values != nil {
+			watches = append(watches, d.Values.Bindings...)
+		}
+	}
 	return binding.Hook{
 		Name:     "discovery",
-		Bindings: slices.Concat(watch.ClusterBindings, monitoringBindings(), []binding.Watch{policies, policyBindings}),
+		Bindings: watches,
 		When:     binding.BeforeHelm,
 		Handle:   func(ctx context.Context, in *binding.Input) error { return discover(ctx, in, capabilities) },
 	}
@@ -63,8 +69,11 @@ func discover(ctx context.Context, in *binding.Input, capabilities capability.Li
 	}
 	in.Values.Set("latchkey.internal.user", self.Status.UserInfo.Username)
 	for _, d := range capabilities {
-		if d.Values != nil {
-			d.Values(in)
+		if d.Values == nil {
+			continue
+		}
+		if err := d.Values.Set(ctx, in); err != nil {
+			return err
 		}
 	}
 	// No template reads this. A change starts the Helm run that puts back a deleted policy, or what was in a deleted namespace.

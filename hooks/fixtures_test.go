@@ -28,7 +28,14 @@ func rootCA(bundle string) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt, namespace: kube-system}, data: {ca.crt: %q}}`, bundle)
 }
 
-const endpoints = `
+// endpoints are two API servers, of which the first has been chosen on either platform.
+var endpoints = endpointSlice + "\n---\n" + guessed("latchkey") + "\n---\n" + guessed("d8-latchkey")
+
+func guessed(namespace string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: latchkey-address, namespace: %s}, data: {server: "https://192.0.2.1:6443"}}`, namespace)
+}
+
+const endpointSlice = `
 apiVersion: discovery.k8s.io/v1
 kind: EndpointSlice
 metadata: {name: kubernetes, namespace: default}

@@ -1,4 +1,4 @@
-// Package hooks gathers the module's hooks: those of each capability, and the four in this
+// Package hooks gathers the module's hooks: those of each capability, and the five in this
 // folder, which serve all of them. Hooks keep no state, and import no host.
 package hooks
 
@@ -15,5 +15,5 @@ func All(capabilities capability.List) []binding.Hook {
 			all = append(all, hosted.Hook)
 		}
 	}
-	return append(all, disable(capabilities))
+	return append(all, startup(capabilities), disable(capabilities))
 }

@@ -1,15 +1,11 @@
 package hooks
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,10 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
-	"github.com/latchkey-dev/latchkey"
-	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/binding/watch"
 	"github.com/latchkey-dev/latchkey/internal/kube"
@@ -29,25 +22,15 @@ import (
 )
 
 // installation looks after what the other hooks depend on. It puts back the module's namespace
-// and its CRDs, fails for as long as one is missing, and reports a mistake in the settings.
+// and its CRDs, and fails for as long as one is missing. It guesses the cluster's address where
+// that is needed, and reports a mistake in the settings.
 func installation() binding.Hook {
-	watches := binding.Quietly(watch.LastingEvents)
+	watches := append(binding.Quietly(watch.LastingEvents), watch.ClusterBindings...)
 	for _, name := range slices.Sorted(maps.Keys(ownCRDs())) {
 		watches = append(watches, crdServed(name))
 	}
 	return binding.Hook{Name: "installation", Bindings: watches, Handle: checkInstallation}
 }
-
-// ownCRDs has each CRD's file in the module, by the CRD's name. controller-gen names a file GROUP_PLURAL.yaml.
-var ownCRDs = sync.OnceValue(func() map[string]string {
-	group, crds := v1alpha1.GroupVersion.Group, map[string]string{}
-	files, _ := fs.Glob(latchkey.Files, "crds/"+group+"_*.yaml")
-	for _, file := range files {
-		_, plural, _ := strings.Cut(strings.TrimSuffix(file, ".yaml"), "_")
-		crds[plural+"."+group] = file
-	}
-	return crds
-})
 
 // crdServed is empty if there is no such CRD.
 func crdServed(name string) binding.Binding[bool] {
@@ -72,6 +55,12 @@ func checkInstallation(ctx context.Context, in *binding.Input) error {
 	}
 	if missing != nil {
 		return missing
+	}
+	if err := guessAddress(ctx, in, events); err != nil {
+		return err
+	}
+	if skipped := watch.Cluster(in).Skipped(); skipped != nil {
+		events.EmitOnce(ctx, settings.Location(in.Platform), skipped)
 	}
 
 	valid := 1.0
@@ -109,9 +98,8 @@ func ensureCRD(ctx context.Context, in *binding.Input, name string) error {
 	} else if len(served) > 0 {
 		return fmt.Errorf("CRD %s is not served, or is being deleted", name)
 	}
-	manifest, err := fs.ReadFile(latchkey.Files, ownCRDs()[name])
-	crd := &apiextensionsv1.CustomResourceDefinition{}
-	if err := cmp.Or(err, yaml.Unmarshal(manifest, crd)); err != nil {
+	crd, err := ownCRD(name)
+	if err != nil {
 		return err
 	}
 	return putBack(ctx, in, "CRD", crd)

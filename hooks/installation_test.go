@@ -27,7 +27,7 @@ func installed(t *testing.T) *harness.Harness {
 }
 
 func TestEveryCRDIsLookedAfter(t *testing.T) {
-	files, err := fs.Glob(latchkey.Files, "crds/*")
+	files, err := fs.Glob(latchkey.CRDs, "crds/*")
 	require.NoError(t, err)
 	require.ElementsMatch(t, files, slices.Collect(maps.Values(ownCRDs())))
 }

@@ -108,6 +108,16 @@ func TestAnApprovalHoldsTheNameForTenMinutes(t *testing.T) {
 	require.Equal(t, "Approved NewNode", verdict(h.After(time.Second).Run(), "d"))
 }
 
+func TestADenialsCureIsWholeAndSafeToPaste(t *testing.T) {
+	for name, cure := range map[string]string{"a": "a", "$(b)": "'$(b)'", "--all": "-- --all"} {
+		h := nodes(t, worker("")).Run().Use(NodeApproval)
+		h.Put(kubeletRequest(t, h, name))
+		h.Run().Apply("{apiVersion: v1, kind: Node, metadata: {name: new}}")
+		h.Put(kubeletRequest(t, h, "again"))
+		require.Contains(t, h.Run().Warnings("worker"), "`kubectl delete node new` and `kubectl delete csr "+cure+"`")
+	}
+}
+
 // Only the approval hook runs, so each token still exists and logs in.
 func TestATokenThatIsDueToBeRevokedGetsNoCertificate(t *testing.T) {
 	for name, change := range map[string]func(*harness.Harness){

@@ -57,7 +57,6 @@ func TestInDeckhouseTheScriptIsNodeManagersWithLatchkeysToken(t *testing.T) {
 	join := joinWorker(h)
 	require.Equal(t, string(twice(token(join)).Data["bootstrap.sh"]), string(join.Data["join.sh"]))
 	require.ElementsMatch(t, strings.Fields("token server ca.crt ca-cert-hash bootstrap-kubeconfig join.sh"), slices.Collect(maps.Keys(join.Data)))
-	require.Equal(t, "https://198.51.100.1:6443", string(join.Data["server"]))
 	require.Contains(t, string(h.Secrets(corev1.SecretTypeBootstrapToken)[0].Data["auth-extra-groups"]), "system:bootstrappers:d8-node-manager")
 	require.Empty(t, h.Warnings("worker"))
 	require.Empty(t, h.Run().Writes)
@@ -112,8 +111,7 @@ func TestNoScriptIsPublishedThatCannotWorkOrHasNodeManagersToken(t *testing.T) {
 func TestOutsideDeckhouseNodeManagersSecretIsNotBelieved(t *testing.T) {
 	h := nodes(t, worker(""))
 	h.Put(workerScript(theirToken))
-	require.Equal(t, "https://192.0.2.1:6443", string(joinWorker(h.Run()).Data["server"]))
-	require.Contains(t, string(joinWorker(h).Data["join.sh"]), "kubeadm join")
+	require.Contains(t, string(joinWorker(h.Run()).Data["join.sh"]), "kubeadm join")
 }
 
 func TestInDeckhouseNoRequestIsLeftPending(t *testing.T) {

@@ -1,4 +1,4 @@
-// Command release builds and publishes the Deckhouse module and the image,
+// Command release builds and publishes the Deckhouse module, the image and the chart,
 // without Docker. The Makefile runs it from the repository's root.
 package main
 
@@ -26,13 +26,14 @@ func main() {
 	flags := root.PersistentFlags()
 	flags.StringVar(&version, "version", "", "the release, such as v1.2.3")
 	flags.StringVar(&dist, "dist", "dist", "the directory for what is built")
-	flags.StringVar(&repo, "repo", "", "the registry path that a ModuleSource names")
+	flags.StringVar(&repo, "repo", "", "the registry path for the module, as a ModuleSource names it, or for the chart")
 	flags.StringSliceVar(&wanted, "channel", nil, "the release channels to point at this version")
 	flags.StringVar(&push, "push", "", "the image's reference in a registry; without it, tarballs are written")
 	flags.StringSliceVar(&archs, "archs", nil, "the image's architectures")
 	root.AddCommand(
 		&cobra.Command{Use: "bundle", RunE: func(cmd *cobra.Command, _ []string) error { return bundle(cmd.Context(), dist, version) }},
 		&cobra.Command{Use: "publish", RunE: func(*cobra.Command, []string) error { return publish(dist, repo, version, wanted) }},
+		&cobra.Command{Use: "chart", RunE: func(*cobra.Command, []string) error { return chart(dist, repo, version) }},
 		&cobra.Command{Use: "image", RunE: func(cmd *cobra.Command, _ []string) error { return image(cmd.Context(), dist, version, archs, push) }},
 	)
 	if root.Execute() != nil {

@@ -22,6 +22,7 @@ jobs:
       - run: .ci/run
       - run: docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
       - run: make image IMAGE="ghcr.io/$GITHUB_REPOSITORY"
+      - run: make chart REPO="ghcr.io/$GITHUB_REPOSITORY_OWNER/charts"
       - run: make publish REPO="ghcr.io/$GITHUB_REPOSITORY_OWNER/modules" CHANNEL="$CHANNELS"
         env:
           # Clusters follow stable unless told otherwise, and refuse a pre-release on any channel.

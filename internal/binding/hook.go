@@ -46,6 +46,8 @@ const (
 	BeforeHelm
 	// AfterDelete hooks run once the module has been disabled.
 	AfterDelete
+	// OnStartup hooks run when the module starts, before any binding does.
+	OnStartup
 )
 
 // Env is what a host gives its hooks.
@@ -83,6 +85,10 @@ type Input struct {
 func (h Hook) Run(ctx context.Context, env Env, exchange Exchange) error {
 	env.Log = env.Log.With("hook", h.Name)
 	in := &Input{Exchange: exchange, Env: env, hook: h.Name, watches: h.Watches(env.Platform), started: time.Now()}
+	if h.When == OnStartup {
+		// It reads no setting, and the namespace in which they are kept may not exist yet.
+		return h.Handle(ctx, in)
+	}
 	in.Given.Off = h.When == AfterDelete
 	var err error
 	if in.Settings, err = inforce.Settle(ctx, env.API, env.Log, in.Given, KeptSettings.One(in), env.Rules); err != nil {
@@ -101,7 +107,7 @@ func (h Hook) Watches(on platform.Platform) (specs []Spec) {
 			specs = append(specs, spec)
 		}
 	}
-	if h.When != AfterDelete {
+	if h.When == Ticking || h.When == BeforeHelm {
 		specs = append(specs, KeptSettings.Spec())
 	}
 	return specs

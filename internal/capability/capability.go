@@ -4,6 +4,7 @@ package capability
 
 import (
 	"cmp"
+	"context"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -33,10 +34,17 @@ type Descriptor struct {
 	Hook    Hook
 	Helpers []Hook
 	// Values, if set, writes what its templates read.
-	Values func(*binding.Input)
+	Values *Values
 
 	// Tokens is nil for a capability that issues none.
 	*Tokens
+}
+
+// Values are a capability's part of the discovery hook.
+type Values struct {
+	// Bindings are those that Set reads.
+	Bindings []binding.Watch
+	Set      func(context.Context, *binding.Input) error
 }
 
 // Tokens describes the credentials of a capability.

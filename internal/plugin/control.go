@@ -70,9 +70,7 @@ func (s *session) control(v verb) *cobra.Command {
 		}),
 	}
 	o.addWaitFlags(cmd)
-	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "pick sources by label")
-	cmd.Flags().BoolVar(&o.all, "all", false, "pick all sources in the namespace, and without -n the cluster-scoped ones too")
-	cmd.Flags().BoolVarP(&o.everywhere, "all-namespaces", "A", false, "with -l or --all, pick from the whole cluster")
+	o.addPickFlags(cmd)
 	return cmd
 }
 

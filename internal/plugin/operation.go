@@ -38,16 +38,20 @@ type operation struct {
 	err           error
 }
 
-// carryOut asks all sources first, and then waits until it has seen each result.
 func (s *session) carryOut(ctx context.Context, v verb, sources []inventory.Source, o selection) error {
 	operations := make([]*operation, len(sources))
 	for i, source := range sources {
 		operations[i] = &operation{Source: source, verb: v}
 	}
+	return s.perform(ctx, v, operations, o, func(ctx context.Context, op *operation) error { return s.ask(ctx, op, o.dryRun) })
+}
+
+// perform asks of all sources first, and then waits until it has seen each result.
+func (s *session) perform(ctx context.Context, v verb, operations []*operation, o selection, ask func(context.Context, *operation) error) error {
 	each := func(step func(context.Context, *operation) error) { forEach(ctx, operations, o.timeout, step) }
 	succeeding := func() bool { return slices.ContainsFunc(operations, func(op *operation) bool { return op.err == nil }) }
 
-	each(func(ctx context.Context, op *operation) error { return s.ask(ctx, op, o.dryRun) })
+	each(ask)
 	if !o.dryRun && succeeding() {
 		s.progress("Waiting for Latchkey...")
 		each(func(ctx context.Context, op *operation) error { return s.awaitLatchkey(ctx, op, o.timeout) })

@@ -6,18 +6,12 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
-	coordinationv1 "k8s.io/api/coordination/v1"
-	"k8s.io/utils/ptr"
 
-	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
 	"github.com/latchkey-dev/latchkey/internal/plugin/purge"
 )
-
-var errRunning = errors.New("the module is still running, and issues again what is removed: stop Latchkey first")
 
 func (s *session) purge() *cobra.Command {
 	var yes, dryRun bool
@@ -41,7 +35,7 @@ func (s *session) purge() *cobra.Command {
 			if err := s.printItems(items, ""); err != nil || dryRun {
 				return err
 			}
-			if err := s.refuseIfLeading(ctx); err != nil {
+			if err := s.awaitNoLeader(ctx); err != nil {
 				return err
 			}
 			if !yes {
@@ -72,18 +66,6 @@ func (s *session) purge() *cobra.Command {
 	cmd.Flags().BoolVar(&p.abandon, "abandon", false, "give up on remote clusters that cannot be cleaned, and list what is left in them")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
 	return cmd
-}
-
-func (s *session) refuseIfLeading(ctx context.Context) error {
-	lease, err := kube.Find[coordinationv1.Lease](ctx, s.API, s.Home, "latchkey")
-	if lease == nil || lease.Spec.RenewTime == nil || ptr.Deref(lease.Spec.HolderIdentity, "") == "" {
-		return err
-	}
-	now, err := s.API.Now(ctx)
-	if err == nil && now.Sub(lease.Spec.RenewTime.Time) < time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second {
-		return errRunning
-	}
-	return err
 }
 
 type purger struct {

@@ -23,6 +23,17 @@ type selection struct {
 	timeout         time.Duration
 }
 
+var errNoMatch = errors.New("no source matches")
+
+// picks reports whether the sources are picked by a rule, and not by name.
+func (o selection) picks() bool { return o.all || o.selector != "" }
+
+func (o *selection) addPickFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "pick sources by label")
+	cmd.Flags().BoolVar(&o.all, "all", false, "pick all sources in the namespace, and without -n the cluster-scoped ones too")
+	cmd.Flags().BoolVarP(&o.everywhere, "all-namespaces", "A", false, "with -l or --all, pick from the whole cluster")
+}
+
 func (o *selection) addWaitFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "say what would be done, and change nothing")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask first")
@@ -30,7 +41,7 @@ func (o *selection) addWaitFlags(cmd *cobra.Command) {
 }
 
 func (s *session) choose(ctx context.Context, o selection, args []string) (sources []inventory.Source, err error) {
-	if o.all || o.selector != "" {
+	if o.picks() {
 		return s.matching(ctx, o, args)
 	}
 	if o.everywhere {
@@ -81,7 +92,7 @@ func (s *session) matching(ctx context.Context, o selection, args []string) (sou
 		sources = append(sources, listed...)
 	}
 	if len(sources) == 0 {
-		return nil, errors.New("no source matches")
+		return nil, errNoMatch
 	}
 	return sources, nil
 }

@@ -21,7 +21,7 @@ import (
 
 func (s *session) setSettings() *cobra.Command {
 	var file string
-	var yes, dryRun bool
+	var yes, dryRun, force bool
 	cmd := &cobra.Command{
 		Use:   "set (KEY=VALUE ... | -f FILE)",
 		Short: "Change some settings and keep the rest, after saying what that would revoke",
@@ -36,6 +36,10 @@ func (s *session) setSettings() *cobra.Command {
 			given, err := s.Settings(ctx)
 			if err != nil {
 				return err
+			}
+			if tool := given.Deployer(); tool != "" && !force {
+				return fmt.Errorf("nothing was changed: the settings are written by %s, which would undo this. "+
+					"Change them in the chart's values or in Git, or pass --force to change them until then", tool)
 			}
 			section, next, err := s.applyChanges(given, changes)
 			if err != nil {
@@ -61,6 +65,7 @@ func (s *session) setSettings() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&file, "filename", "f", "", "a YAML file of settings to merge in, or - for stdin")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be revoked, and change nothing")
+	cmd.Flags().BoolVar(&force, "force", false, "change settings that Helm, Flux or Argo CD has written, and will write again")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
@@ -97,7 +102,7 @@ func (s *session) applyChanges(given inventory.Given, changes []schema.Mapping) 
 	section, err := schema.Read(given.Text)
 	if err != nil && !errors.Is(err, schema.ErrEmpty) {
 		if given.Kept.Good == "" {
-			return nil, settings.Settings{}, fmt.Errorf("the stored settings are %w: correct them with kubectl edit", err)
+			return nil, settings.Settings{}, fmt.Errorf("the stored settings are %w: correct them with kubectl edit --field-manager=latchkey", err)
 		}
 		s.progress("The stored settings cannot be read, so this changes the last good ones.")
 		text, writeErr := schema.Written(given.Kept)

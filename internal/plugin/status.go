@@ -47,6 +47,13 @@ func (s *session) status() *cobra.Command {
 			if mistake != "" {
 				s.progress("Warning: %s", mistake)
 			}
+			guess, err := s.AddressGuess(ctx)
+			if err != nil && !apierrors.IsForbidden(err) {
+				return err
+			}
+			if guess.Server != "" {
+				s.progress("Warning: %s", guess.Warning().Message)
+			}
 			total := len(items)
 			troubled := len(slices.DeleteFunc(items, func(item inventory.Item) bool { return !item.Troubled() }))
 			switch {

@@ -25,6 +25,12 @@ rules:
   - apiGroups: [latchkey.dev]
     resources: [joins]
     verbs: [create]
+{{- if ne .Values.latchkey.internal.joins.approval "NewNodesOnly" }}
+  # join.sh asks for this one, to learn that it need not refuse the name of a Node that exists.
+  - apiGroups: [latchkey.dev]
+    resources: [joins]
+    verbs: [update]
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,7 +46,7 @@ func nodes(b *bench) {
 func (b *bench) joinScripts(groups int) {
 	must(b.Create(b.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: nodemanager.Namespace}}))
 	for i := range groups {
-		must(b.Create(b.ctx, deckhouse.JoinScript(name(i), "theirs.0123456789abcdef", "127.0.0.1:6443")))
+		must(b.Create(b.ctx, deckhouse.JoinScript(name(i), "theirs.0123456789abcdef", strings.TrimPrefix(b.URL(), "https://"))))
 	}
 }
 

@@ -27,7 +27,7 @@ type Host struct {
 	Flags, Env []string
 	// Server, if set, is the URL of a proxy that the standalone host goes through.
 	Server string
-	// Manifests is the folder from which the standalone host gets its rights.
+	// Manifests is the folder from which the standalone host gets its rights. If empty, it has them already.
 	Manifests string
 
 	program string
@@ -77,8 +77,10 @@ func (h Host) Start(ctx context.Context, p *Plane, settings string) (*Latchkey, 
 }
 
 func (h Host) standaloneArgs(ctx context.Context, p *Plane, l *Latchkey, kubeconfig, settings string) ([]string, error) {
-	if _, err := p.Kubectl(ctx, "", "apply", "-k", h.Manifests); err != nil {
-		return nil, err
+	if h.Manifests != "" {
+		if _, err := p.Kubectl(ctx, "", "apply", "-k", h.Manifests); err != nil {
+			return nil, err
+		}
 	}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(30 * 24 * 3600))}}
 	if err := p.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "latchkey", Name: "latchkey"}}, request); err != nil {

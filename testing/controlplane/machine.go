@@ -56,8 +56,8 @@ func (m *Machine) Preflight(ctx context.Context) (string, error) {
 }
 
 // Script runs join.sh as far as Preflight goes.
-func (m *Machine) Script(ctx context.Context) (string, error) {
-	return m.run(ctx, "kubeadm", "/bin/sh", "join.sh", "phase", "preflight", "--ignore-preflight-errors=all", "--v=2")
+func (m *Machine) Script(ctx context.Context, args ...string) (string, error) {
+	return m.run(ctx, "kubeadm", "/bin/sh", append([]string{"join.sh", "phase", "preflight", "--ignore-preflight-errors=all", "--v=2"}, args...)...)
 }
 
 func (m *Machine) noRuntime() string { return "unix://" + filepath.Join(m.Dir, "no-runtime.sock") }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"net"
 	"slices"
-	"syscall"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -44,7 +43,7 @@ func (p *Plane) SwitchCA() error {
 func (p *Plane) PublishServingCA(ctx context.Context) error { return p.publish(ctx, p.serving.Cert) }
 
 func (p *Plane) publish(ctx context.Context, bundle []byte) error {
-	_ = p.controllers.Stop(syscall.SIGKILL)
+	p.StopControllers()
 	p.bundle = bundle
 	return errors.Join(p.write(map[string][]byte{"bundle.crt": bundle}), p.startControllers(ctx))
 }

@@ -134,6 +134,9 @@ func (p *Plane) StartAPIServer(ctx context.Context) (err error) {
 // StopAPIServer kills the API server, and leaves its data.
 func (p *Plane) StopAPIServer() { _ = p.apiServer.Stop(syscall.SIGKILL) }
 
+// StopControllers kills the controller manager.
+func (p *Plane) StopControllers() { _ = p.controllers.Stop(syscall.SIGKILL) }
+
 // Restart kills the whole control plane and starts it again. In between it calls change with etcd's data directory.
 func (p *Plane) Restart(ctx context.Context, change func(etcdData string) error) error {
 	p.Stop()

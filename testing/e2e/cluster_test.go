@@ -110,6 +110,8 @@ func (c cluster) stop() {
 	require.NoError(c.t, c.latchkey.Terminate(), "it ends cleanly on SIGTERM")
 }
 
+func (c cluster) kill() { _ = c.latchkey.Stop(syscall.SIGKILL) }
+
 // configure changes the settings while Latchkey runs.
 func (c cluster) configure(settings string) {
 	c.t.Helper()

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,20 +17,25 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 	"github.com/latchkey-dev/latchkey/internal/settings/schema"
+	"github.com/latchkey-dev/latchkey/testing/manual"
 	"github.com/latchkey-dev/latchkey/testing/tools"
 )
 
-var codeBlock = regexp.MustCompile("(?s)```(sh|yaml)\n(.*?)```")
-
-// The README's own two commands are what CI runs.
+// The README's own commands are what CI runs.
 var (
-	ranByCI = regexp.MustCompile(`(?m)^make (demo|test)\b.*$`)
+	ranByCI = regexp.MustCompile(`(?m)^make (demo|test|cluster-test)\b.*$`)
 	// A page may use what those before it made. Uninstalling comes last.
 	readingOrder = strings.Fields("node-tokens workload-tokens cluster-access remote-access invitations registrations credentials cli runbook security install")
 )
 
-// deckhousePage has the commands for that host. All others are run standalone.
-const deckhousePage = "deckhouse.md"
+// These pages install Latchkey in ways of their own, and so have tests of their own.
+const deckhousePage, helmPage = "docs/deckhouse.md", "docs/helm.md"
+
+// preamble has builds run in the repository and for one architecture, and lets Helm use a registry without TLS.
+const preamble = `make() { command make -C "$ROOT" ARCHS=` + runtime.GOARCH + ` "$@"; }
+go() { command go -C "$ROOT" "$@"; }
+helm() { case $* in *oci://*) command helm "$@" --plain-http ;; *) command helm "$@" ;; esac; }
+`
 
 // shell returns a way to run the manual's commands in a folder of their own.
 func (c cluster) shell(registry string) func(script string) {
@@ -45,12 +51,11 @@ func (c cluster) shell(registry string) func(script string) {
 	own := filepath.Join(dir, "own.kubeconfig")
 	require.NoError(t, clientcmd.WriteToFile(*config, own))
 	return func(script string) {
-		// Builds run in the repository, and for one architecture.
-		preamble := `make() { command make -C "$ROOT" ARCHS=` + runtime.GOARCH + ` "$@"; }; go() { command go -C "$ROOT" "$@"; }` + "\n"
 		cmd := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", preamble+ranByCI.ReplaceAllString(script, ""))
 		path := strings.Join([]string{dir, filepath.Dir(program("latchkey")), filepath.Dir(tools.Path("kubectl")), os.Getenv("PATH")}, ":")
 		cmd.Dir = dir
-		cmd.Env = append(os.Environ(), "KUBECONFIG="+own, "KUBECACHEDIR="+dir, "PATH="+path, "GOBIN="+dir, "ROOT="+tools.Root(), "REGISTRY="+registry)
+		cmd.Env = append(os.Environ(), "KUBECONFIG="+own, "KUBECACHEDIR="+dir, "PATH="+path, "GOBIN="+dir, "ROOT="+tools.Root(), "REGISTRY="+registry,
+			"HELM_CACHE_HOME="+dir, "HELM_CONFIG_HOME="+dir, "DOCKER_CONFIG="+dir)
 		said, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s\n%s", script, said)
 	}
@@ -66,19 +71,17 @@ func TestTheManual(t *testing.T) {
 	defer stop()
 	run := c.shell(registry)
 
-	pages, err := filepath.Glob(filepath.Join(tools.Root(), "docs", "*.md"))
+	pages, err := fs.Glob(os.DirFS(tools.Root()), "docs/*.md")
 	require.NoError(t, err)
-	pages = slices.DeleteFunc(pages, func(page string) bool { return filepath.Base(page) == deckhousePage })
+	pages = slices.DeleteFunc(pages, func(page string) bool { return page == deckhousePage || page == helmPage })
 	position := func(page string) int {
 		return slices.Index(readingOrder, strings.TrimSuffix(filepath.Base(page), ".md"))
 	}
 	slices.SortStableFunc(pages, func(a, b string) int { return position(a) - position(b) })
-	for _, page := range append([]string{filepath.Join(tools.Root(), "README.md")}, pages...) {
-		text, err := os.ReadFile(page)
-		require.NoError(t, err)
-		for _, block := range codeBlock.FindAllStringSubmatch(string(text), -1) {
-			switch code := block[2]; {
-			case block[1] == "sh":
+	for _, page := range append([]string{"README.md"}, pages...) {
+		for _, block := range manual.Blocks(t, page, "") {
+			switch code := block.Code; {
+			case block.Language == "sh":
 				run(code)
 				if strings.Contains(code, "delete deployment latchkey") {
 					// There is no kubelet to end the pod.
@@ -116,12 +119,10 @@ func TestTheManualForDeckhouse(t *testing.T) {
 	c.launch("")
 	c.serveModules(registry + "/modules")
 
-	text, err := os.ReadFile(filepath.Join(tools.Root(), "docs", deckhousePage))
-	require.NoError(t, err)
 	run := c.shell(registry)
-	for _, block := range codeBlock.FindAllStringSubmatch(string(text), -1) {
-		run(block[2])
-		if strings.Contains(block[2], "apply -f examples/deckhouse-config.yaml") {
+	for _, block := range manual.Blocks(t, deckhousePage, "") {
+		run(block.Code)
+		if strings.Contains(block.Code, "apply -f examples/deckhouse-config.yaml") {
 			c.awaitTicks("admission", 1)
 			c.readyAccess("ci", editApps)
 			c.eventually("a join token", func() bool { return c.logsIn(token(c.secret(home, "join-worker"))) })

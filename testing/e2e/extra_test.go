@@ -12,13 +12,14 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/capability"
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
 	"github.com/latchkey-dev/latchkey/testing/extra"
+	"github.com/latchkey-dev/latchkey/testing/tools"
 )
 
 // withExtra has the cluster run the programs that also have the capability in testing/extra.
 func (c cluster) withExtra() {
 	dir := c.t.TempDir()
 	built := filepath.Join(dir, "latchkey")
-	require.NoError(c.t, runIn(c.t.Context(), "go", "build", "-o", built, "./testing/extra/program"))
+	require.NoError(c.t, tools.Run(c.t.Context(), "go", "build", "-o", built, "./testing/extra/program"))
 	c.pluginPath = filepath.Join(dir, "kubectl-latchkey")
 	require.NoError(c.t, os.Link(built, c.pluginPath))
 	if !inDeckhouse {

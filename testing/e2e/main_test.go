@@ -3,10 +3,8 @@ package e2e
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -36,10 +34,10 @@ func TestMain(m *testing.M) {
 
 func buildAndRun(m *testing.M) error {
 	ctx := context.Background()
-	if err := errors.Join(tools.Install(ctx, "kubernetes"), tools.Install(ctx, "prometheus")); err != nil {
+	if err := tools.Install(ctx, "kubernetes", "prometheus", "helm"); err != nil {
 		return err
 	}
-	if err := runIn(ctx, "make", "build"); err != nil {
+	if err := tools.Run(ctx, "make", "build"); err != nil {
 		return err
 	}
 	host, home, accounts = controlplane.Standalone(program("latchkey"), "--log-level=debug"), "latchkey", "latchkey"
@@ -59,16 +57,6 @@ func buildAndRun(m *testing.M) error {
 }
 
 func program(name string) string { return filepath.Join(tools.Root(), "bin", name) }
-
-// runIn runs a program in the repository's root.
-func runIn(ctx context.Context, name string, args ...string) error {
-	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Dir = tools.Root()
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s %v: %w\n%s", name, args, err, output)
-	}
-	return nil
-}
 
 // sudo is the flag that it takes to change what has Deckhouse's heritage. Standalone it does nothing.
 func sudo() string {

@@ -17,9 +17,9 @@ import (
 )
 
 // newFullCluster has all that the five capabilities need, and Latchkey not yet started.
-func newFullCluster(t *testing.T) cluster {
+func newFullCluster(t *testing.T, apiServerFlags ...string) cluster {
 	t.Helper()
-	c := newCluster(t, controlplane.Options{})
+	c := newCluster(t, controlplane.Options{APIServerFlags: apiServerFlags})
 	require.NoError(t, c.AddClusterInfo(t.Context()))
 	for _, crd := range []string{"deckhouse-nodegroups.yaml", "istio-workloadgroups.yaml"} {
 		c.installCRD(crd)
@@ -90,7 +90,11 @@ func TestDisablingWhileDownIsFinishedAndLeavesNoRequestPending(t *testing.T) {
 	c.awaitRefused(token(join))
 	c.awaitOutOfMesh(workload)
 
+	// A module that v0.1.0 has disabled leaves its policies marked with the release's earlier name.
+	c.stop()
+	c.annotate("validatingadmissionpolicies,validatingadmissionpolicybindings", "-l", "module=latchkey", "meta.helm.sh/release-name=latchkey")
 	c.setEnabled(true)
+	c.start("")
 	require.True(t, c.logsIn(token(c.next(join))))
 }
 

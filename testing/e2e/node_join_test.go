@@ -41,6 +41,10 @@ func TestJoiningABareCluster(t *testing.T) {
 		user, err := c.machine(c.secret(home, "join-worker")).Kubelet(c.t.Context(), "existing")
 		require.NoError(c.t, err)
 		require.Equal(c.t, "system:node:existing", user)
+		if !inDeckhouse {
+			output, err := c.machine(c.secret(home, "join-worker")).Script(c.t.Context(), "--node-name=existing")
+			require.NoError(c.t, err, output)
+		}
 	})
 	c.step("disabling revokes and deletes no source", func(c cluster) {
 		before := c.secret(home, "join-worker")
@@ -101,13 +105,41 @@ func scriptJoins(by string) func(cluster) {
 	return func(c cluster) {
 		join := c.joinSecret("kubeadm", "")
 		require.Contains(c.t, string(join.Data["kubeadm-join.yaml"]), by)
-		machine := c.machine(join)
-		for _, run := range []func(context.Context) (string, error){machine.Preflight, machine.Script} {
-			output, err := run(c.t.Context())
-			require.NoError(c.t, err, output)
-			// The second wording is that of kubeadm 1.31.
-			require.Regexp(c.t, `Reading configuration from the ("kubeadm-config" ConfigMap|cluster\.\.\.)`, output)
-			require.NotContains(c.t, output, "strict decoding error")
-		}
+		c.kubeadmAccepts(join)
 	}
+}
+
+// kubeadmAccepts runs the preflight of a join, from kubeadm-join.yaml and from join.sh.
+func (c cluster) kubeadmAccepts(join *corev1.Secret) {
+	c.t.Helper()
+	machine := c.machine(join)
+	script := func(ctx context.Context) (string, error) {
+		return machine.Script(ctx, "--cri-socket", "unix:///none.sock", "--node-ip=127.0.0.1", "--kubelet-arg=max-pods=9", "--patches=.")
+	}
+	for _, run := range []func(context.Context) (string, error){machine.Preflight, script} {
+		output, err := run(c.t.Context())
+		require.NoError(c.t, err, output)
+		// The second wording is that of kubeadm 1.31.
+		require.Regexp(c.t, `Reading configuration from the ("kubeadm-config" ConfigMap|cluster\.\.\.)`, output)
+		require.NotContains(c.t, output, "strict decoding error")
+	}
+}
+
+// scriptRefuses is for what kubeadm would wait five minutes for.
+func scriptRefuses(c cluster) {
+	if inDeckhouse {
+		c.t.Skip("the script is node-manager's")
+	}
+	join := c.joinSecret("refused", "")
+	machine := c.machine(join)
+	c.apply("{apiVersion: v1, kind: Node, metadata: {name: taken}}")
+	output, err := machine.Script(c.t.Context(), "--node-name=taken")
+	require.Error(c.t, err)
+	require.Contains(c.t, output, "kubectl delete node taken")
+
+	c.annotate("nodegroup/refused", "latchkey.dev/revoke=1")
+	c.awaitRefused(token(join))
+	output, err = machine.Script(c.t.Context())
+	require.Error(c.t, err)
+	require.Contains(c.t, output, "has expired or was revoked")
 }

@@ -43,6 +43,7 @@ func TestNodeTokens(t *testing.T) {
 		"bad objects get Events and harm no others":        badNodeObjects,
 		"a kubelet joins but cannot take over a node":      kubeletJoins,
 		"the script joins":                                 scriptJoins("bootstrapToken:"),
+		"the script refuses a taken name and a dead token": scriptRefuses,
 		"twenty rotations leave ten tokens":                twentyRotations,
 		"the tick alone rotates and no reader notices":     tickRotates,
 		"rotate spares earlier tokens and revoke does not": rotateThenRevoke,

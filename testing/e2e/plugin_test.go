@@ -56,7 +56,7 @@ func TestOperating(t *testing.T) {
 	c.step("join prints each form", func(c cluster) {
 		forms := map[string]string{"script": "#!/bin/sh", "kubeadm": "kind: JoinConfiguration", "cloud-init": "#cloud-config"}
 		if inDeckhouse {
-			forms = map[string]string{"script": "/var/lib/bashible", "cloud-init": "- - /bin/bash"}
+			forms = map[string]string{"script": "/var/lib/bashible", "cloud-init": "- /bin/bash"}
 			c.pluginFails("", "join worker --format kubeadm", "kubeadm cannot join")
 		}
 		for form, sign := range forms {

@@ -83,7 +83,7 @@ func deckhouseHost(ctx context.Context, dir string) (none controlplane.Host, err
 	address, stop := newRegistry()
 	defer stop()
 	repo, modules := address+"/modules", filepath.Join(dir, "modules")
-	if err := runIn(ctx, "make", "addon-operator", "publish", "REPO="+repo, "VERSION=v1.2.3"); err != nil {
+	if err := tools.Run(ctx, "make", "addon-operator", "publish", "REPO="+repo, "VERSION=v1.2.3"); err != nil {
 		return none, err
 	}
 	catalog, err := crane.ListTags(repo)
@@ -133,9 +133,7 @@ func TestTheBundle(t *testing.T) {
 	onlyOn(t, inDeckhouse)
 	require.NoError(t, filepath.WalkDir(bundleDir, func(path string, _ fs.DirEntry, err error) error {
 		require.NotEqual(t, ".go", filepath.Ext(path))
-		if filepath.Base(filepath.Dir(path)) == "crds" {
-			require.True(t, strings.HasPrefix(filepath.Base(path), "latchkey.dev_"), path)
-		}
+		require.NotEqual(t, "crds", filepath.Base(path), "Deckhouse would install these before their admission policies")
 		return err
 	}))
 	for _, file := range []string{"module.yaml", "Chart.yaml", "openapi/config-values.yaml", "docs/README.md", "docs/settings.md"} {
@@ -179,8 +177,8 @@ func TestTheImageIsReproducibleAndItsProgramRuns(t *testing.T) {
 	defer stop()
 	// The other architecture differs only in GOARCH, and would double the build.
 	build := []string{"image", "VERSION=v1.2.3", "ARCHS=" + runtime.GOARCH}
-	require.NoError(t, runIn(t.Context(), "make", build...))
-	require.NoError(t, runIn(t.Context(), "make", append(build, "IMAGE="+address+"/latchkey")...))
+	require.NoError(t, tools.Run(t.Context(), "make", build...))
+	require.NoError(t, tools.Run(t.Context(), "make", append(build, "IMAGE="+address+"/latchkey")...))
 
 	saved, err := crane.Load(filepath.Join(tools.Root(), "dist", "latchkey-"+runtime.GOARCH+".tar"))
 	require.NoError(t, err)

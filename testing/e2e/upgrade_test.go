@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -12,27 +13,24 @@ import (
 
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
 	"github.com/latchkey-dev/latchkey/testing/fleet"
+	"github.com/latchkey-dev/latchkey/testing/tools"
 )
 
-// released is the commit of the last release. What it stored must open in every later one.
-const released = "fbe2ae4"
-
-// releasedHost builds that commit, from the repository's history.
+// releasedHost builds the last release, from the repository's history.
 func releasedHost(t *testing.T) controlplane.Host {
-	if runIn(t.Context(), "git", "cat-file", "-e", released) != nil {
-		t.Skipf("this copy of the source has no commit %s: clone the repository with its history", released)
-	}
 	dir := t.TempDir()
-	archive := filepath.Join(dir, "source.tar")
-	require.NoError(t, runIn(t.Context(), "git", "archive", "--output="+archive, released))
-	require.NoError(t, runIn(t.Context(), "tar", "-xf", archive, "-C", dir))
+	err := tools.UnpackRelease(t.Context(), dir)
+	if errors.Is(err, tools.ErrNoHistory) {
+		t.Skip(err)
+	}
+	require.NoError(t, err)
 	if !inDeckhouse {
-		require.NoError(t, runIn(t.Context(), "make", "-C", dir, "build"))
+		require.NoError(t, tools.Run(t.Context(), "make", "-C", dir, "build"))
 		earlier := controlplane.Standalone(filepath.Join(dir, "bin", "latchkey"), host.Flags...)
 		earlier.Manifests = filepath.Join(dir, "deploy")
 		return earlier
 	}
-	require.NoError(t, runIn(t.Context(), "make", "-C", dir, "bundle", "VERSION=v0.1.0"))
+	require.NoError(t, tools.Run(t.Context(), "make", "-C", dir, "bundle", "VERSION=v0.1.0"))
 	modules := filepath.Join(dir, "dist")
 	require.NoError(t, os.Rename(filepath.Join(modules, "latchkey"), filepath.Join(modules, "900-latchkey")))
 	earlier, err := hostOf(modules)

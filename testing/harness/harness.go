@@ -47,6 +47,8 @@ type Harness struct {
 	Log slog.Handler
 	// Target is nil until AddTarget is called.
 	Target *Target
+	// Answering are further addresses at which the cluster itself can be reached.
+	Answering []string
 
 	hook      binding.Hook
 	values    utils.Values

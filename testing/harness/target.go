@@ -3,6 +3,7 @@ package harness
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"syscall"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -46,6 +47,8 @@ func (h *Harness) RefuseEverywhere(refuse func(write string) error) {
 // connect keeps a hook test off the network.
 func (h *Harness) connect(config *rest.Config, _ ...kube.Kind) (kube.API, error) {
 	switch token := config.BearerToken; {
+	case slices.Contains(h.Answering, config.Host):
+		return h.api(), nil
 	case h.Target == nil || h.Target.Down || config.Host != targetURL:
 		return nil, &url.Error{Op: "Get", URL: config.Host, Err: syscall.ECONNREFUSED}
 	case token != "" && token != targetAdmin && !h.Target.LogsIn(token):

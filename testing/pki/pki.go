@@ -2,11 +2,14 @@
 package pki
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/pem"
+	"math/big"
 	"net"
 	"time"
 
@@ -59,4 +62,16 @@ func (a Authority) Issue(template *x509.Certificate) (signed Authority, err erro
 	}
 	signed.Key, err = keyutil.MarshalPrivateKeyToPEM(signed.key)
 	return signed, err
+}
+
+// NegativeSerial is a root in PEM whose serial number has its top bit set, as some old ones do. Go refuses to parse it.
+func NegativeSerial() ([]byte, error) {
+	serial := []byte{0x7f, 'l', 'a', 't', 'c', 'h'}
+	root, err := Authority{}.Issue(&x509.Certificate{SerialNumber: new(big.Int).SetBytes(serial), IsCA: true, BasicConstraintsValid: true})
+	if err != nil {
+		return nil, err
+	}
+	der := root.certificate.Raw
+	der[bytes.Index(der, serial)] = 0xff
+	return pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: der}), nil
 }

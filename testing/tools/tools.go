@@ -3,6 +3,7 @@ package tools
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,9 +24,14 @@ func dir() string { return filepath.Join(Root(), ".tools", "servers") }
 // Path is where Install puts a program.
 func Path(program string) string { return filepath.Join(dir(), "bin", program) }
 
-// Install fetches kubernetes or prometheus, unless it is there already. Kubernetes comes first.
-func Install(ctx context.Context, what string) error {
-	cmd := exec.CommandContext(ctx, filepath.Join(Root(), "testing", "tools", "install.sh"), what, dir())
-	cmd.Stderr = os.Stderr
-	return cmd.Run()
+// Install fetches those of kubernetes, helm, prometheus and containerd that are not there already. Kubernetes comes first.
+func Install(ctx context.Context, groups ...string) error {
+	for _, group := range groups {
+		cmd := exec.CommandContext(ctx, filepath.Join(Root(), "testing", "tools", "install.sh"), group, dir())
+		cmd.Stderr = os.Stderr
+		if err := cmd.Run(); err != nil {
+			return fmt.Errorf("install %s: %w", group, err)
+		}
+	}
+	return nil
 }

@@ -23,13 +23,13 @@ import (
 // releases serves programs and checksums laid out as their makers publish them.
 func releases(t *testing.T, corrupt string) string {
 	t.Helper()
-	// One archive stands for both.
+	// One archive stands for all.
 	etcd, prometheus := "etcd-v3.6.5-linux-"+runtime.GOARCH, "prometheus-3.5.0.linux-"+runtime.GOARCH
 	var archive bytes.Buffer
 	zipped := gzip.NewWriter(&archive)
 	files := tar.NewWriter(zipped)
 	programs := fstest.MapFS{}
-	for _, name := range []string{etcd + "/etcd", prometheus + "/prometheus", prometheus + "/promtool"} {
+	for _, name := range []string{etcd + "/etcd", prometheus + "/prometheus", prometheus + "/promtool", "linux-" + runtime.GOARCH + "/helm"} {
 		programs[name] = &fstest.MapFile{Data: []byte(path.Base(name)), Mode: 0o755}
 	}
 	require.NoError(t, files.AddFS(programs))
@@ -41,6 +41,8 @@ func releases(t *testing.T, corrupt string) string {
 		program, isSum := strings.CutSuffix(file, ".sha256")
 		body := []byte(program)
 		switch {
+		case isSum && strings.HasSuffix(program, ".tar.gz"):
+			body = fmt.Appendf(nil, "%x", sha256.Sum256(archive.Bytes()))
 		case isSum:
 			body = fmt.Appendf(nil, "%x", sha256.Sum256(body))
 		case file == "SHA256SUMS" || file == "sha256sums.txt":
@@ -65,8 +67,8 @@ func install(t *testing.T, server, dir string) (string, error) {
 		require.NoError(t, err)
 		require.NoError(t, os.Symlink(found, filepath.Join(bin, program)))
 	}
-	cmd := exec.CommandContext(t.Context(), "/bin/sh", "-c", `./install.sh kubernetes "$0" && ./install.sh prometheus "$0"`, dir)
-	cmd.Env = []string{"PATH=" + bin, "KUBERNETES_RELEASES=" + server, "ETCD_RELEASES=" + server, "PROMETHEUS_RELEASES=" + server}
+	cmd := exec.CommandContext(t.Context(), "/bin/sh", "-c", `./install.sh kubernetes "$0" && ./install.sh prometheus "$0" && ./install.sh helm "$0"`, dir)
+	cmd.Env = []string{"PATH=" + bin, "KUBERNETES_RELEASES=" + server, "ETCD_RELEASES=" + server, "PROMETHEUS_RELEASES=" + server, "HELM_RELEASES=" + server}
 	output, err := cmd.CombinedOutput()
 	return string(output), err
 }
@@ -75,7 +77,7 @@ func TestWithoutMicromambaTheMakersReleasesAreInstalled(t *testing.T) {
 	dir := t.TempDir()
 	output, err := install(t, releases(t, ""), dir)
 	require.NoError(t, err, output)
-	for _, program := range strings.Fields("etcd kube-apiserver kube-controller-manager kubeadm kubectl kubelet prometheus promtool") {
+	for _, program := range strings.Fields("etcd helm kube-apiserver kube-controller-manager kube-scheduler kubeadm kubectl kubelet prometheus promtool") {
 		content, err := os.ReadFile(filepath.Join(dir, "bin", program))
 		require.NoError(t, err)
 		require.Equal(t, program, string(content))

@@ -22,7 +22,7 @@ import (
 
 // ClusterBindings are what Cluster reads. A capability watches them
 // itself, because values from another hook's queue could come too late.
-var ClusterBindings = []binding.Watch{clusterInfo, rootCA, platformAddresses, apiEndpoints}
+var ClusterBindings = []binding.Watch{clusterInfo, rootCA, platformAddresses, apiEndpoints, guess}
 
 var (
 	clusterInfo = binding.Binding[cluster.Info]{
@@ -41,6 +41,10 @@ var (
 	apiEndpoints = binding.Binding[[]string]{
 		Name: "api-endpoints", Kind: discoveryv1.SchemeGroupVersion.WithKind("EndpointSlice"), Namespace: metav1.NamespaceDefault, Named: "kubernetes",
 		Reads: binding.Reads{".ports", ".endpoints"}, Filter: binding.Typed(filterEndpoints),
+	}
+	guess = binding.Binding[cluster.Guess]{
+		Name: "address-guess", Kind: kube.ConfigMap, Namespace: binding.InModule, Named: cluster.GuessName, Reads: binding.Reads{".data"},
+		Filter: binding.Typed(func(c *corev1.ConfigMap) (cluster.Guess, bool) { return cluster.GuessIn(c.Data), true }),
 	}
 )
 
@@ -77,6 +81,7 @@ func Cluster(in *binding.Input) cluster.Sources {
 		Info:      clusterInfo.One(in),
 		Published: slices.Concat(platformAddresses.All(in)...),
 		Endpoints: apiEndpoints.One(in),
+		Guess:     guess.One(in),
 		RootCA:    rootCA.One(in),
 		ClientCA:  string(in.API.CA()),
 	}

@@ -25,7 +25,11 @@ func Trust(ctx context.Context, connect kube.Connector, endpoint cluster.Endpoin
 		_, err = api.Now(ctx)
 	}
 	if err == nil {
-		return metav1.ConditionTrue, reason.Reason(v1alpha1.ConditionServerTrusted).Note("%s has a certificate that the outputs trust", endpoint.Server)
+		trusted := reason.Reason(v1alpha1.ConditionServerTrusted).Note("%s has a certificate that the outputs trust", endpoint.Server)
+		if endpoint.Guessed {
+			trusted.Message += ". That address is a guess: set cluster.externalURL"
+		}
+		return metav1.ConditionTrue, trusted
 	}
 	if _, mismatch := errors.AsType[*tls.CertificateVerificationError](err); mismatch {
 		return metav1.ConditionFalse, reason.UntrustedCertificate.Note("the certificate at %s does not match what the outputs trust: "+

@@ -16,6 +16,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
+	"github.com/latchkey-dev/latchkey/internal/issuer/bootstrap"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
 	"github.com/latchkey-dev/latchkey/internal/kube/naming"
@@ -38,22 +39,18 @@ var joinScripts = binding.Binding[joinScript]{
 type joinScript struct{ NodeGroup, ResourceVersion string }
 
 // renderForKubeadm gives each group's request its format and its content.
-func renderForKubeadm(p *capability.Pass, requests []credential.Request, groups []nodeGroup, endpoint cluster.Endpoint,
-	signed func(context.Context, secret.Value) bool,
-) {
-	// kubeadm checks the CA in cluster-info against the hashes that it is given.
-	advertised, _ := cluster.ParseBundle(watch.Cluster(p.Input).Info.CA)
-	discoverable := endpoint.CA.Overlaps(advertised)
-	if !discoverable {
-		signed = func(context.Context, secret.Value) bool { return false }
-	}
-	shared := naming.Digest(endpoint.Digest(), fmt.Sprint(discoverable))
+func renderForKubeadm(p *capability.Pass, requests []credential.Request, groups []nodeGroup, endpoint cluster.Endpoint) {
+	byToken := discoverable(endpoint, watch.Cluster(p.Input).Info)
+	signatures := &bootstrap.Signatures{Anonymous: p.API.Anonymous()}
+	signed := func(ctx context.Context, token secret.Value) bool { return byToken && signatures.Has(ctx, token) }
+	shared := naming.Digest(endpoint.Digest(), fmt.Sprint(byToken))
 	nodes := make(map[record.Source]join.Node, len(groups))
 	for _, group := range groups {
 		nodes[group.Source] = group.Node
 	}
 	for i := range requests {
 		req := &requests[i]
+		req.Issuer = checkingDiscovery{req.Issuer, p.API, signed}
 		req.Format = join.Format{Endpoint: endpoint, Node: nodes[req.Source], Signed: signed}
 		req.Content = naming.Digest(shared, nodes[req.Source].String())
 	}

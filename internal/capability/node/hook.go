@@ -49,12 +49,6 @@ var (
 		},
 		Filter: binding.Typed(filterToken),
 	}
-
-	// joinRights is the last of the join RBAC that Helm applies.
-	joinRights = binding.Binding[string]{
-		Name: "join-rights", Kind: kube.RBAC("RoleBinding"),
-		Namespace: metav1.NamespaceSystem, Named: "d8:latchkey:node-join", Filter: binding.Name,
-	}
 )
 
 // filterToken takes the group from the label if an edit has dropped the mark.
@@ -78,7 +72,7 @@ func serveTokens(ctx context.Context, p *capability.Pass) (credential.Statuses, 
 	if p.NodeManager {
 		renderForNodeManager(ctx, p, requests, endpoint)
 	} else {
-		renderForKubeadm(p, requests, groups, endpoint, bootstrap.Signed(p.View, tokens))
+		renderForKubeadm(p, requests, groups, endpoint)
 	}
 	holdPastLimits(p.View, requests)
 	expired, strays := sweep(p.View, tokens)
@@ -102,8 +96,11 @@ func requestsOf(ctx context.Context, p *capability.Pass, groups []nodeGroup, noA
 		}
 		unsafe = unguardable(version)
 	}
-	if joinRights.One(p.Input) == "" {
-		noRights = reason.Pending.Because("waiting for Helm to create RoleBinding kube-system/%s, which a join needs", joinRights.Named)
+	if len(groups) > 0 && lifetimes(p.Settings).Disabled == nil {
+		var err error
+		if noRights, err = missingRights(ctx, p.Input); err != nil {
+			return nil, err
+		}
 	}
 	noPolicy := watch.Guard(approval.Guarded).Hold(p.Input, p.View.Now)
 

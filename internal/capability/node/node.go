@@ -41,7 +41,7 @@ var crd []byte
 // Capability is node tokens.
 var Capability = capability.Descriptor{
 	Name: Name, Kind: Kind, CRD: crd,
-	Hook: tokensHook, Helpers: []capability.Hook{approvalHook}, Values: setValues,
+	Hook: tokensHook, Helpers: []capability.Hook{approvalHook}, Values: &values,
 	Tokens: &capability.Tokens{
 		Sources:   nodeGroups,
 		Asks:      func(group *unstructured.Unstructured) bool { asks, _ := wanted(group); return asks },

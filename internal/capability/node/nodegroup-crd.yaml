@@ -41,6 +41,9 @@ spec:
                     labels:
                       type: object
                       additionalProperties: {type: string}
+                    annotations:
+                      type: object
+                      additionalProperties: {type: string}
                     taints:
                       type: array
                       items:

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"maps"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/capability"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 )
 
@@ -18,13 +20,25 @@ type nodeGroupValue struct {
 }
 
 type joinsValue struct {
+	// Enabled is also false where kube-system is closed.
 	Enabled  bool              `json:"enabled"`
 	Approval settings.Approval `json:"approval"`
 }
 
-func setValues(in *binding.Input) {
-	in.Values.Set("latchkey.internal.joins", joinsOf(in.Settings))
+var values = capability.Values{Bindings: []binding.Watch{joinRights}, Set: setValues}
+
+func setValues(ctx context.Context, in *binding.Input) error {
+	joins := joinsOf(in.Settings)
+	if joins.Enabled {
+		closed, err := kubeSystemClosed(ctx, in)
+		if err != nil {
+			return err
+		}
+		joins.Enabled = closed == nil
+	}
+	in.Values.Set("latchkey.internal.joins", joins)
 	in.Values.Set("latchkey.internal.nodeGroups", groupsWithReaders(in))
+	return nil
 }
 
 // joinsOf lets the tokens that exist go on joining, under the strictest policy, while no settings are in force.

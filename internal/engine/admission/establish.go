@@ -36,14 +36,8 @@ func (g Guarded) Establish(ctx context.Context, api kube.API, on platform.Platfo
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	// The snapshot may lack the last run's write, and the time must not move on.
-	stored, err := kube.Find[corev1.ConfigMap](ctx, api, on.Namespace, g.Name())
-	if err != nil {
-		return Enforcement{}, err
-	}
-	if stored != nil {
-		if known, readable := EnforcementOf(stored); readable && known.Policy == policy {
-			return known, nil
-		}
+	if known, err := g.enforcement(ctx, api, on); err != nil || known.Policy == policy {
+		return known, err
 	}
 
 	probe, err := g.Probe(on)
@@ -79,6 +73,27 @@ func (g Guarded) Establish(ctx context.Context, api kube.API, on platform.Platfo
 		return nil
 	})
 	return enforcement, err
+}
+
+// Established reads live whether the kind's policy is known to be in force.
+func (g Guarded) Established(ctx context.Context, api client.Reader, on platform.Platform) (bool, error) {
+	policy, err := g.Read(ctx, api)
+	if err != nil || policy.UID == "" {
+		return false, err
+	}
+	known, err := g.enforcement(ctx, api, on)
+	return known.Policy == policy, err
+}
+
+// enforcement is zero if none is recorded.
+func (g Guarded) enforcement(ctx context.Context, api client.Reader, on platform.Platform) (Enforcement, error) {
+	stored, err := kube.Find[corev1.ConfigMap](ctx, api, on.Namespace, g.Name())
+	if stored != nil {
+		if known, readable := EnforcementOf(stored); readable {
+			return known, nil
+		}
+	}
+	return Enforcement{}, err
 }
 
 // dropEarlyAdmissions removes the annotations that were set while the policy

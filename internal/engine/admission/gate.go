@@ -126,6 +126,6 @@ func (g Gate) Admit(object Candidate, admittedBefore string) (string, *reason.Pr
 		return object.Spec, nil
 	default:
 		return "", reason.NotAdmitted.Because("this %s was made before its admission policy was in force, so nobody's rights were checked: "+
-			"read its spec, and as someone who could create it, set the annotation %s=%s", g.guarded.Kind, v1alpha1.AnnotationAdmitted, g.enforcement.UID)
+			"as someone who could create it, run kubectl latchkey admit, or read its spec and set the annotation %s=%s", g.guarded.Kind, v1alpha1.AnnotationAdmitted, g.enforcement.UID)
 	}
 }

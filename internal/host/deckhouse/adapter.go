@@ -25,6 +25,9 @@ func adapt(h binding.Hook, capabilities capability.List, served func(kube.Kind) 
 	for _, schedule := range native.Schedule {
 		config.Schedule = append(config.Schedule, sdk.ScheduleConfig(schedule))
 	}
+	if native.OnStartup != nil {
+		config.OnStartup = &sdk.OrderedConfig{Order: uint(native.OnStartup.Order)}
+	}
 	if native.OnBeforeHelm != nil {
 		config.OnBeforeHelm = &sdk.OrderedConfig{Order: uint(native.OnBeforeHelm.Order)}
 	}

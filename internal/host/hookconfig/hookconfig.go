@@ -27,8 +27,14 @@ func Of(h binding.Hook, on platform.Platform) *gohook.HookConfig {
 		config.Kubernetes = append(config.Kubernetes, watch)
 	}
 	switch h.When {
+	case binding.OnStartup:
+		config.OnStartup = &gohook.OrderedConfig{Order: 10}
 	case binding.BeforeHelm:
 		config.OnBeforeHelm = &gohook.OrderedConfig{Order: 10}
+		if on.MayCloseKubeSystem {
+			// No event says that it has been opened.
+			config.Schedule, config.AllowFailure = []gohook.ScheduleConfig{{Name: "recheck", Crontab: "*/30 * * * * *"}}, true
+		}
 	case binding.AfterDelete:
 		config.OnAfterDeleteHelm = &gohook.OrderedConfig{Order: 10}
 	case binding.Ticking:

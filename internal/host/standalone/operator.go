@@ -27,6 +27,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey"
 	"github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/host/helmrelease"
 )
 
 // operator is addon-operator, set up to run this one module.
@@ -66,7 +67,7 @@ func newOperator(ctx context.Context, env binding.Env, all []binding.Hook, level
 	for _, h := range all {
 		o.hooks = append(o.hooks, o.register(h, env, logger))
 	}
-	registerStartup(o.hooks, logger)
+	registerRebind(o.hooks, logger)
 	o.AddonOperator = addonoperator.NewAddonOperator(ctx, o.metrics, o.hookMetrics, addonoperator.WithLogger(logger))
 	return o, nil
 }
@@ -114,6 +115,9 @@ func (o *operator) start(ctx context.Context) error {
 	clients, err := kubernetes.NewForConfig(o.KubeClient().RestConfig())
 	if err != nil {
 		return err
+	}
+	if err := helmrelease.Rename(ctx, o.settings.env.API, clients, app.Namespace, binding.Module, releaseName); err != nil {
+		return fmt.Errorf("rename the module's Helm release: %w", err)
 	}
 	o.settings.clients = clients
 	o.SetupKubeConfigManager(o.settings)

@@ -39,11 +39,11 @@ func (o *operator) register(h binding.Hook, env binding.Env, logger *log.Logger)
 	return running
 }
 
-// registerStartup has the hooks bind their optional kinds again whenever the
+// registerRebind has the hooks bind their optional kinds again whenever the
 // module is enabled, since that starts them with the bindings they were registered with.
-func registerStartup(all []*hosted, logger *log.Logger) {
+func registerRebind(all []*hosted, logger *log.Logger) {
 	config := &gohook.HookConfig{OnStartup: &gohook.OrderedConfig{Order: 10}, Logger: logger}
-	addToRegistry("startup", kind.NewGoHook(config, func(context.Context, *gohook.HookInput) error {
+	addToRegistry("rebind", kind.NewGoHook(config, func(context.Context, *gohook.HookInput) error {
 		for _, h := range all {
 			h.unbound.Store(true)
 		}

@@ -34,8 +34,8 @@ type settingsSource struct {
 
 	mu      sync.Mutex
 	current settings.Settings
-	// data is what to put back if the ConfigMap is deleted, which is no wish for the defaults.
-	data    map[string]string
+	// last is what to put back if the ConfigMap is deleted, which is no wish for the defaults.
+	last    *corev1.ConfigMap
 	deleted bool
 }
 
@@ -48,7 +48,7 @@ func (s *settingsSource) given() settings.Settings {
 func (s *settingsSource) take(found *corev1.ConfigMap) *config.KubeConfig {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.current, s.data, s.deleted = schema.CheckConfigMap(found.Data, s.current.Off, s.env.Rules), found.Data, false
+	s.current, s.last, s.deleted = schema.CheckConfigMap(found.Data, s.current.Off, s.env.Rules), found, false
 	if s.current.Mistake != nil {
 		s.env.Log.Error(s.current.Mistake.Message)
 	}
@@ -105,10 +105,13 @@ func (s *settingsSource) StartInformer(ctx context.Context, events chan config.E
 
 func (s *settingsSource) putBack(ctx context.Context) {
 	s.mu.Lock()
-	deleted, data := s.deleted, s.data
+	deleted, last := s.deleted, s.last.DeepCopy()
 	s.mu.Unlock()
 	if deleted {
-		err := client.IgnoreAlreadyExists(s.env.API.Create(ctx, s.object(data)))
+		// Helm refuses to upgrade or install over a ConfigMap that lacks its marks.
+		again := s.object(last.Data)
+		again.Labels, again.Annotations = last.Labels, last.Annotations
+		err := client.IgnoreAlreadyExists(s.env.API.Create(ctx, again))
 		s.env.Log.Warn("the ConfigMap with the settings was deleted, and is being put back", "error", err)
 	}
 }

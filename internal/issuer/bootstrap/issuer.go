@@ -150,7 +150,8 @@ func (i Issuer) Verify(ctx context.Context, _ record.Stored, token secret.Value)
 func (i Issuer) login(ctx context.Context, token secret.Value) error {
 	err := i.API.Login(ctx, token)
 	if apierrors.IsUnauthorized(err) {
-		return reason.TokenRejected.Because("the API server refuses bootstrap tokens: start it with --enable-bootstrap-token-auth")
+		return reason.TokenRejected.Because("the API server refuses bootstrap tokens: start it with --enable-bootstrap-token-auth, " +
+			"or add nodes in the platform's own way")
 	}
 	return err
 }

@@ -2,43 +2,45 @@ package bootstrap
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 )
 
-// Signed returns a test of whether cluster-info is being signed, which asks
-// once in a run. It reads anonymously, as kubeadm will, and takes the signature
-// of the new token or of any from the last minute, so that a burst need not
-// wait for the signer. An older signature may be from a signer that has stopped.
-func Signed(view *credential.View, tokens []Token) func(context.Context, secret.Value) bool {
-	var once sync.Once
-	var signed bool
-	return func(ctx context.Context, token secret.Value) bool {
-		once.Do(func() {
-			recent := []string{ID(token)}
-			for _, other := range tokens {
-				if view.Now.Sub(other.CreatedAt) < time.Minute {
-					recent = append(recent, other.ID)
-				}
-			}
-			_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, time.Second, true, func(ctx context.Context) (bool, error) {
-				info, err := kube.Find[corev1.ConfigMap](ctx, view.API.Anonymous(), metav1.NamespacePublic, "cluster-info")
-				if info == nil {
-					return true, err
-				}
-				signed = slices.ContainsFunc(recent, func(id string) bool { return info.Data["jws-kubeconfig-"+id] != "" })
-				return signed, nil
-			})
-		})
-		return signed
+// Signatures are those in cluster-info, as one run sees them. Its workers share each reading.
+type Signatures struct {
+	// Anonymous reads as kubeadm will.
+	Anonymous client.Reader
+
+	mu   sync.Mutex
+	data map[string]string
+	// hopeless is set once a wait has been in vain, which spares the rest of the run theirs.
+	hopeless bool
+}
+
+// Has reports whether anyone can read a token's signature. It gives the signer two seconds.
+func (s *Signatures) Has(ctx context.Context, token secret.Value) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	signed := func() bool { return s.data["jws-kubeconfig-"+ID(token)] != "" }
+	if signed() || s.hopeless {
+		return signed()
 	}
+	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 2*time.Second, true, func(ctx context.Context) (bool, error) {
+		info, err := kube.Find[corev1.ConfigMap](ctx, s.Anonymous, metav1.NamespacePublic, "cluster-info")
+		if info == nil {
+			return true, err
+		}
+		s.data = info.Data
+		return signed(), nil
+	})
+	s.hopeless = !signed()
+	return signed()
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,8 +16,21 @@ import (
 // Bundle is one or more CA certificates.
 type Bundle []*x509.Certificate
 
-// ParseBundle reads PEM certificates, also in base64 as a kubeconfig holds them.
+// ParseBundle reads PEM certificates, also in base64 as a kubeconfig holds them. Like kubectl, it passes over one
+// that cannot be read, such as an old root with a negative serial number. A kubelet that was given it would not start.
 func ParseBundle(text string) (Bundle, error) {
+	switch bundle, unreadable := readBundle(text); {
+	case len(bundle) > 0:
+		return bundle, nil
+	case unreadable != nil:
+		return nil, fmt.Errorf("must be one or more PEM certificates, and has none that can be read (%w)", unreadable)
+	default:
+		return nil, errors.New("must be one or more PEM certificates")
+	}
+}
+
+// readBundle also returns what is wrong with the first certificate that it left out.
+func readBundle(text string) (bundle Bundle, unreadable error) {
 	if decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), "")); err == nil {
 		text = string(decoded)
 	}
@@ -24,11 +38,17 @@ func ParseBundle(text string) (Bundle, error) {
 	for line := range strings.Lines(text) {
 		unindented.WriteString(strings.TrimSpace(line) + "\n")
 	}
-	certificates, err := cert.ParseCertsPEM([]byte(unindented.String()))
-	if err != nil {
-		return nil, errors.New("must be one or more PEM certificates")
+	for block, rest := pem.Decode([]byte(unindented.String())); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type != cert.CertificateBlockType || len(block.Headers) > 0 {
+			continue
+		}
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			bundle = append(bundle, certificate)
+		} else if unreadable == nil {
+			unreadable = fmt.Errorf("number %d: %w", len(bundle)+1, err)
+		}
 	}
-	return certificates, nil
+	return bundle, unreadable
 }
 
 // PEM is the bundle in one canonical form, with nothing but its certificates.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/latchkey-dev/latchkey/internal/kube/naming"
@@ -49,6 +48,8 @@ type Sources struct {
 	Published []string
 	// Endpoints are the URLs in the kubernetes EndpointSlice.
 	Endpoints []string
+	// Guess is the one of those two lists that was last chosen.
+	Guess Guess
 	// RootCA is from ConfigMap kube-root-ca.crt.
 	RootCA   string
 	ClientCA string
@@ -62,6 +63,8 @@ type Endpoint struct {
 	// TLSServerName and ProxyURL are only ever a remote cluster's.
 	TLSServerName string
 	ProxyURL      secret.Value
+	// Guessed is true if nobody has stated the Server.
+	Guessed bool
 }
 
 const (
@@ -89,11 +92,11 @@ func (e Endpoint) Fingerprint() string {
 // server, if given, replaces the cluster's address.
 func (s Sources) External(server string) (Endpoint, *reason.Problem) {
 	s.Settings.ExternalURL = cmp.Or(server, s.Settings.ExternalURL)
-	endpoint, problem := s.Endpoint()
-	if s.Settings.SystemTrust && endpoint.Server != "" {
-		return Endpoint{Server: endpoint.Server}, nil
+	if !s.Settings.SystemTrust {
+		return s.Endpoint()
 	}
-	return endpoint, problem
+	server, problem := s.address()
+	return Endpoint{Server: server, Guessed: s.NeedsGuess()}, problem
 }
 
 // InCluster is the endpoint for a pod. The setting caBundle is about the external address.
@@ -103,22 +106,32 @@ func (s Sources) InCluster() (Endpoint, *reason.Problem) {
 
 // Endpoint picks the best address and CA. With a problem, it still returns the part that is known.
 func (s Sources) Endpoint() (Endpoint, *reason.Problem) {
-	// Sorted, so that the same control plane gives the same address on every run.
-	addresses := slices.Concat([]string{s.Settings.ExternalURL, s.Info.Server},
-		slices.Sorted(slices.Values(s.Published)), slices.Sorted(slices.Values(s.Endpoints)))
-	endpoint := Endpoint{
-		Server: firstValid(ParseURL, addresses...),
-		CA:     firstValid(ParseBundle, s.Settings.CABundle, s.RootCA, s.ClientCA),
+	server, problem := s.address()
+	endpoint := Endpoint{Server: server, CA: s.CA(), Guessed: s.NeedsGuess()}
+	if len(endpoint.CA) == 0 {
+		problem = reason.NoClusterCA.Because("ConfigMap kube-root-ca.crt does not give the API server's CA: set cluster.caBundle")
 	}
-	switch {
-	case endpoint.Server == "":
-		return endpoint, reason.NoClusterAddress.Because(
-			"neither kube-public/cluster-info nor the kubernetes EndpointSlice gives the API server's address: set cluster.externalURL")
-	case len(endpoint.CA) == 0:
-		return endpoint, reason.NoClusterCA.Because("ConfigMap kube-root-ca.crt does not give the API server's CA: set cluster.caBundle")
-	default:
-		return endpoint, nil
+	return endpoint, problem
+}
+
+// CA is the first bundle that has a certificate.
+func (s Sources) CA() Bundle {
+	return firstValid(ParseBundle, s.Settings.CABundle, s.RootCA, s.ClientCA)
+}
+
+// Skipped is a problem if that bundle also has a certificate that cannot be read.
+func (s Sources) Skipped() *reason.Problem {
+	for _, given := range []struct{ name, text string }{{"cluster.caBundle", s.Settings.CABundle}, {"ConfigMap " + RootCAName, s.RootCA}} {
+		bundle, unreadable := readBundle(given.text)
+		if unreadable != nil {
+			return reason.CertificateSkipped.Because("credentials leave out a certificate of %s, as kubectl would (%v): "+
+				"replace or remove it", given.name, unreadable)
+		}
+		if len(bundle) > 0 {
+			break
+		}
 	}
+	return nil
 }
 
 func firstValid[T any](parse func(string) (T, error), candidates ...string) (none T) {

@@ -1,10 +1,11 @@
-// Package naming derives names and digests that are the same on every run.
+// Package naming derives names and digests that are the same on every run, and quotes names for commands.
 // It imports nothing of Latchkey's.
 package naming
 
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -48,4 +49,14 @@ func Unique(readable string, key ...string) string {
 func withHash(readable string, limit int, key ...string) string {
 	readable = readable[:min(len(readable), limit-hashLength-1)]
 	return strings.TrimRight(readable, "-.") + "-" + Digest(key...)[:hashLength]
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// ShellWord is text as one word of a shell command, quoted if it needs to be.
+func ShellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

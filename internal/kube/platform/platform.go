@@ -14,6 +14,8 @@ type Platform struct {
 	NodeManager bool
 	// ApproverStalls is true where a certificate request that stays pending holds up another approver.
 	ApproverStalls bool
+	// MayCloseKubeSystem is true where a provider may refuse every write to kube-system.
+	MayCloseKubeSystem bool
 }
 
 // Deckhouse exempts the accounts of every d8- and kube- namespace from its own
@@ -25,7 +27,7 @@ var Deckhouse = Platform{
 
 // Standalone is any other cluster.
 func Standalone(namespace string) Platform {
-	return Platform{Namespace: namespace, AccountNamespace: namespace}
+	return Platform{Namespace: namespace, AccountNamespace: namespace, MayCloseKubeSystem: true}
 }
 
 // Of is the platform on which the module has this namespace, for programs that look on from outside.

@@ -2,7 +2,9 @@ package inventory
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 	"github.com/latchkey-dev/latchkey/internal/settings"
 	"github.com/latchkey-dev/latchkey/internal/settings/inforce"
@@ -69,4 +72,34 @@ func (r Reader) Mistake(ctx context.Context) (string, error) {
 		mistake = ptr.Deref(given.Checked.Mistake, reason.Problem{}).Message
 	}
 	return mistake, client.IgnoreNotFound(err)
+}
+
+// AddressGuess is the address that Latchkey has chosen for want of a setting. It is zero if there was no need.
+func (r Reader) AddressGuess(ctx context.Context) (cluster.Guess, error) {
+	stored, err := kube.Find[corev1.ConfigMap](ctx, r.API, r.Home, cluster.GuessName)
+	if stored == nil {
+		return cluster.Guess{}, err
+	}
+	return cluster.GuessIn(stored.Data), nil
+}
+
+// deployers are the field managers of the tools that put back what they have applied.
+var deployers = []string{"helm", "helm-controller", "kustomize-controller", "argocd-controller"}
+
+// Deployer names the tool that has written the settings, if it is one that would undo an edit.
+func (g Given) Deployer() string {
+	for _, entry := range g.Object.GetManagedFields() {
+		var fields struct {
+			Data map[string]struct{} `json:"f:data"`
+			Spec map[string]struct{} `json:"f:spec"`
+		}
+		if !slices.Contains(deployers, entry.Manager) || entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.Raw, &fields) != nil {
+			continue
+		}
+		_, inConfigMap := fields.Data["f:"+settings.Module]
+		if _, inModuleConfig := fields.Spec["f:settings"]; inConfigMap || inModuleConfig {
+			return entry.Manager
+		}
+	}
+	return ""
 }

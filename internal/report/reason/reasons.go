@@ -56,6 +56,7 @@ const (
 	RoleNotFound      Reason = "RoleNotFound"
 	FleetNotInstalled Reason = "FleetNotInstalled"
 	GrantFailed       Reason = "GrantFailed"
+	KubeSystemClosed  Reason = "KubeSystemClosed"
 )
 
 // Why an invitation does not admit a cluster.
@@ -105,6 +106,9 @@ const (
 	TokenMalformed    Reason = "TokenMalformed"
 	NoJoinScript      Reason = "NoJoinScript"
 	DuplicateServer   Reason = "DuplicateServer"
+
+	AddressGuessed     Reason = "AddressGuessed"
+	CertificateSkipped Reason = "CertificateSkipped"
 )
 
 // Normal reports whether the reason describes what the user asked for, or a

@@ -17,12 +17,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/latchkey-dev/latchkey/internal/kube/naming"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 	"github.com/latchkey-dev/latchkey/internal/settings/duration"
 )
 
 // CSR is a request for a certificate.
 type CSR = certificatesv1.CertificateSigningRequest
+
+// LabelNode is on each request that Latchkey has decided on, with the node's name. join.sh finds its denial by it.
+const LabelNode = "latchkey.dev/node"
 
 // claimWindow is how long an approval holds a name for a Node that has yet to register.
 const claimWindow = 10 * time.Minute
@@ -54,14 +58,27 @@ func (c Claims) Decide(request *CSR, nodeExists func(string) (bool, error)) (rea
 	case err != nil:
 		return reason.Note{}, err
 	case exists:
+		cure := "`kubectl delete node " + node + "`"
+		if c[node] != "" {
+			cure += " and " + c.release(node) + ","
+		}
 		return reason.NodeExists.Note("Node %q exists, and a join token may not take it over. "+
-			"To re-join it on purpose, run `kubectl delete node %s` and join again", node, node), nil
+			"To re-join it on purpose, run %s and join again", node, cure), nil
 	case c[node] != "":
 		return reason.NodeClaimed.Note("request %s for Node %q was approved in the last %s. "+
-			"To re-join it on purpose, run `kubectl delete csr %s` and join again", c[node], node, duration.Format(claimWindow), c[node]), nil
+			"To re-join it on purpose, run %s and join again", c[node], node, duration.Format(claimWindow), c.release(node)), nil
 	default:
 		return reason.NewNode.Note("no Node is named %q, and no other request for it was just approved", node), nil
 	}
+}
+
+// release is the command that ends a claim. Whoever made the request chose its name.
+func (c Claims) release(node string) string {
+	name := naming.ShellWord(c[node])
+	if strings.HasPrefix(c[node], "-") {
+		name = "-- " + name
+	}
+	return "`kubectl delete csr " + name + "`"
 }
 
 // condition is a verdict in the form that the approval subresource takes. The

@@ -8,12 +8,14 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/internal/engine/batch"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/issuer/bootstrap"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/kube/naming"
 	"github.com/latchkey-dev/latchkey/internal/report/event"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 	"github.com/latchkey-dev/latchkey/internal/settings"
@@ -150,6 +152,9 @@ func (a Approver) write(ctx context.Context, request *CSR, verdict reason.Note) 
 	// The version keeps this from overwriting a decision made meanwhile.
 	patch := client.MergeFromWithOptions(request, client.MergeFromWithOptimisticLock{})
 	decided := request.DeepCopy()
+	if node, err := NodeName(request.Spec); err == nil {
+		metav1.SetMetaDataLabel(&decided.ObjectMeta, LabelNode, naming.Label(node))
+	}
 	decided.Status.Conditions = append(decided.Status.Conditions, condition(verdict, a.Events.Now))
 	return a.API.SubResource("approval").Patch(ctx, decided, patch)
 }

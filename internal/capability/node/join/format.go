@@ -4,8 +4,6 @@ package join
 
 import (
 	"context"
-	_ "embed"
-	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,12 +23,6 @@ const (
 	KeyKubeadm    = "kubeadm-join.yaml"
 	KeyScript     = "join.sh"
 )
-
-// script takes two YAML documents. No line of either can end its here-document,
-// because YAML indents every line that a value contributes.
-//
-//go:embed join.sh
-var script string
 
 // Format is one NodeGroup's join Secret.
 type Format struct {
@@ -70,7 +62,9 @@ func (f Format) Render(ctx context.Context, token secret.Value) (map[string][]by
 		}
 		return data, err
 	}
-	data[KeyKubeadm], err = f.kubeadm(token, f.Signed(ctx, token))
-	data[KeyScript] = fmt.Appendf(nil, script, bootstrap, data[KeyKubeadm])
+	if data[KeyKubeadm], err = f.kubeadm(token, f.Signed(ctx, token)); err != nil {
+		return nil, err
+	}
+	data[KeyScript], err = f.script(bootstrap)
 	return data, err
 }

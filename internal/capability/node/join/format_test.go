@@ -1,10 +1,13 @@
 package join
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -59,29 +62,87 @@ nodeRegistration:
 `, string(data[KeyKubeadm]))
 }
 
-func TestTheScriptKeepsTextAsTextAndTheTokenOutOfArguments(t *testing.T) {
-	data := render(t, "https://example.com/$(exit)/`exit`/'", Node{Labels: map[string]string{"a": "\nLATCHKEY_EOF\nexit 1"}})
+// run runs a script whose kubeadm and curl only print their arguments, and returns the configuration that kubeadm got.
+func run(t *testing.T, script []byte, args ...string) (config, said string, err error) {
+	t.Helper()
 	bin, temp := t.TempDir(), t.TempDir()
-	kubeadm := "#!/bin/sh\necho \"$@\"\nstat -c %a .\ncat bootstrap-kubeconfig kubeadm-join.yaml\n"
-	require.NoError(t, os.WriteFile(filepath.Join(bin, "kubeadm"), []byte(kubeadm), 0o700))
+	for name, body := range map[string]string{"kubeadm": `stat -c %a "${3%/*}" >&2; cat "$3"`, "curl": ""} {
+		require.NoError(t, os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\necho \"$@\" >&2\n"+body), 0o700))
+	}
+	cmd := exec.CommandContext(t.Context(), "sh", append([]string{"-s", "--"}, args...)...)
+	var stderr strings.Builder
+	cmd.Dir, cmd.Stdin, cmd.Stderr, cmd.Env = bin, bytes.NewReader(script), &stderr, []string{"PATH=" + bin + ":/usr/bin:/bin", "TMPDIR=" + temp}
+	stdout, err := cmd.Output()
 
-	script := exec.CommandContext(t.Context(), "sh", "-s", "--", "--node-name=a")
-	script.Stdin, script.Env = strings.NewReader(string(data[KeyScript])), []string{"PATH=" + bin + ":/usr/bin:/bin", "TMPDIR=" + temp}
-	output, err := script.Output()
-	require.NoError(t, err)
-
-	require.Equal(t, "join --config kubeadm-join.yaml --node-name=a\n700\n"+string(data[KeyKubeconfig])+string(data[KeyKubeadm]), string(output))
-	left, err := os.ReadDir(temp)
-	require.NoError(t, err)
+	left, readErr := os.ReadDir(temp)
+	require.NoError(t, readErr)
 	require.Empty(t, left)
+	require.NotContains(t, stderr.String(), token)
+	return regexp.MustCompile(temp+"/[^/]+").ReplaceAllString(string(stdout), "DIR"), stderr.String(), err
 }
 
-func TestCloudInitRunsAScriptWithItsOwnInterpreter(t *testing.T) {
-	for first, run := range map[string]string{"#!/bin/sh": "/bin/sh", "#!/usr/bin/env bash": "/usr/bin/env bash"} {
-		encoded, err := CloudConfig([]byte(first + "\ntrue\n"))
+func TestTheScriptKeepsTextAsTextAndTheTokenOutOfArguments(t *testing.T) {
+	const server, odd = "https://example.invalid/$(exit)/`exit`/'", `unix:///a b/'$(exit)": #`
+	data := render(t, server, Node{
+		Labels: map[string]string{"a": "b"}, Taints: []corev1.Taint{{Key: "c", Value: "true", Effect: "NoSchedule"}},
+		Annotations: map[string]string{"d": "'\nLATCHKEY_EOF\nexit 1"},
+	})
+	script := WithArguments(data[KeyScript], []string{"--cri-socket", odd, "--node-name=baked"})
+	config, said, err := run(t, script, "--dry-run", "--node-name", "Web-1", "--node-ip=::1", "--v", "2",
+		"--kubelet-arg", "--eviction-hard=memory.available<5%,a=b", "--kubelet-arg=fail-swap-on", "--patches", ".")
+	require.NoError(t, err, said)
+
+	require.Contains(t, said, server+"/api/v1/nodes/web-1")
+	require.Regexp(t, `join --config \S+ --dry-run --v 2\n`, said)
+	require.Contains(t, said, "700\n")
+	require.YAMLEq(t, `
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: JoinConfiguration
+discovery: {file: {kubeConfigPath: DIR/kubeconfig}}
+patches: {directory: .}
+nodeRegistration:
+  name: web-1
+  criSocket: `+strconv.Quote(odd)+`
+  taints: [{key: c, value: "true", effect: NoSchedule}]
+  kubeletExtraArgs:
+    - {name: node-labels, value: a=b}
+    - {name: node-ip, value: "::1"}
+    - {name: eviction-hard, value: "memory.available<5%,a=b"}
+    - {name: fail-swap-on, value: "true"}`, config)
+}
+
+func TestTheScriptNamesAMistakeBeforeItRunsAnything(t *testing.T) {
+	script := render(t, "https://example.invalid", Node{})[KeyScript]
+	for argument, saying := range map[string]string{
+		"--node-ip":                                "--node-ip needs a value",
+		"--node-name=":                             "--node-name needs a value",
+		"--node-name=a/b":                          "cannot be a Node's name",
+		"--cri-socket=a\nb: c":                     "on one line",
+		"--kubelet-arg=a=$(b)":                     "use --patches",
+		"--kubelet-arg=a=b --c":                    "use --patches",
+		"--kubelet-arg=register-with-taints=a=b:c": "would replace the group's taints",
+		"--patches=missing":                        "is no directory",
+		"--control-plane":                          "for worker nodes",
+	} {
+		_, said, err := run(t, script, argument)
+		require.Error(t, err, argument)
+		require.Regexp(t, "^join.sh: .*"+saying+".*\n$", said)
+	}
+}
+
+func TestCloudInitRunsTheScriptRemovesItAndKeepsItsStatus(t *testing.T) {
+	for _, interpreter := range []string{"#!/bin/sh", "#!/usr/bin/env bash"} {
+		encoded, err := CloudConfig([]byte(interpreter+"\necho \"$@\"; exit 3\n"), []string{"a b"}, map[string][]byte{"kubeletconfiguration.yaml": []byte("a")})
 		require.NoError(t, err)
+		file := filepath.Join(t.TempDir(), "join.sh")
 		var config cloudConfig
-		require.NoError(t, yaml.UnmarshalStrict(encoded, &config))
-		require.Equal(t, run+" "+config.WriteFiles[0].Path, strings.Join(config.RunCmd[0], " "))
+		require.NoError(t, yaml.UnmarshalStrict(bytes.ReplaceAll(encoded, []byte(scriptPath), []byte(file)), &config))
+		require.Equal(t, cloudFile{patchesPath + "/kubeletconfiguration.yaml", "0600", "b64", "YQ=="}, config.WriteFiles[1])
+		require.NoError(t, os.WriteFile(file, []byte(config.WriteFiles[0].Content), 0o600))
+
+		output, err := exec.CommandContext(t.Context(), config.RunCmd[0][0], config.RunCmd[0][1:]...).Output()
+		require.EqualError(t, err, "exit status 3")
+		require.Equal(t, "--patches="+patchesPath+" a b\n", string(output))
+		require.NoFileExists(t, file)
 	}
 }

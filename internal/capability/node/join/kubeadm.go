@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"net/url"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -66,5 +67,20 @@ func (f Format) kubeadm(token secret.Value, signed bool) ([]byte, error) {
 	} else {
 		config.Discovery.File = &fileDiscovery{KubeConfigPath: KeyKubeconfig}
 	}
-	return yaml.Marshal(config)
+	text, err := yaml.Marshal(config)
+	if len(f.Node.Annotations) > 0 {
+		text = append([]byte("# kubeadm cannot give a Node the group's annotations. join.sh does.\n"), text...)
+	}
+	return text, err
+}
+
+// DiscoversByToken reports whether the JoinConfiguration in a Secret's data depends on cluster-info.
+func DiscoversByToken(data map[string][]byte) bool {
+	var config joinConfiguration
+	return yaml.Unmarshal(data[KeyKubeadm], &config) == nil && config.Discovery.BootstrapToken != nil
+}
+
+// IsPatch reports whether kubeadm applies a patch file of this name when a worker joins.
+func IsPatch(name string) bool {
+	return strings.HasPrefix(name, "kubeletconfiguration") && (strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".json"))
 }

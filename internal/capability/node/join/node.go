@@ -1,21 +1,24 @@
 package join
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// Node is the labels and taints with which a kubelet registers.
+// Node is the labels and taints with which a kubelet registers, and the annotations that it adds afterwards.
 type Node struct {
-	Labels map[string]string `json:"labels,omitempty"`
-	Taints []corev1.Taint    `json:"taints,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Taints      []corev1.Taint    `json:"taints,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
 // kubeletLabels are the only labels under kubernetes.io and k8s.io, apart from
@@ -29,7 +32,15 @@ var kubeletLabels = sets.New(
 // ForKubelet drops the labels that a kubelet may not set. It refuses what
 // Kubernetes would, since the rest ends up in the kubelet's command line.
 func (n Node) ForKubelet() (Node, error) {
-	allowed := Node{Labels: map[string]string{}}
+	allowed := Node{Labels: map[string]string{}, Annotations: n.Annotations}
+	for _, key := range slices.Sorted(maps.Keys(n.Annotations)) {
+		if err := checkPair("annotation", strings.ToLower(key), ""); err != nil {
+			return Node{}, err
+		}
+	}
+	if err := apivalidation.ValidateAnnotationsSize(n.Annotations); err != nil {
+		return Node{}, err
+	}
 	for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
 		if err := checkPair("label", key, n.Labels[key]); err != nil {
 			return Node{}, err
@@ -71,5 +82,15 @@ func (n Node) String() string {
 	for _, taint := range n.Taints {
 		text += " " + taint.ToString()
 	}
-	return text
+	return text + n.annotationsJSON()
+}
+
+// annotationsJSON is empty if there are none.
+func (n Node) annotationsJSON() string {
+	if len(n.Annotations) == 0 {
+		return ""
+	}
+	// A map of strings always encodes.
+	encoded, _ := json.Marshal(n.Annotations)
+	return string(encoded)
 }
