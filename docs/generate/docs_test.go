@@ -91,3 +91,17 @@ func TestTheTreeInTheArchitectureHasEveryPackage(t *testing.T) {
 	}))
 	require.ElementsMatch(t, folders, drawn)
 }
+
+// Flux takes back what kubectl writes under its own name. testing/e2e shows that with the consent that Latchkey prints.
+func TestEveryEditInTheManualSurvivesFlux(t *testing.T) {
+	pages, err := filepath.Glob("../*.md")
+	require.NoError(t, err)
+	var edits []string
+	for _, page := range append(pages, "../../README.md") {
+		edits = append(edits, captures(`(kubectl (?:-n \S+ )?(?:annotate|label|patch|edit) .*)`, text(t, page))...)
+	}
+	require.NotEmpty(t, edits)
+	for _, edit := range edits {
+		require.Contains(t, edit, "--field-manager=latchkey")
+	}
+}

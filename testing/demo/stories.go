@@ -40,7 +40,7 @@ func nodeTokens(s *stage) func() {
 	})
 	s.say("a second kubelet claimed to be the existing node control-plane, and was denied")
 
-	s.kubectl("annotate nodegroup worker latchkey.dev/rotate=1")
+	s.kubectl("annotate --field-manager=latchkey nodegroup worker latchkey.dev/rotate=1")
 	second := s.published("latchkey", "join-worker", first)
 	s.kubectl("delete nodegroup worker")
 	return func() {
@@ -73,7 +73,7 @@ func workloadTokens(s *stage) func() {
 	s.await("the token to pass a review", accepted)
 	s.await("the token to fail as a login", func() (bool, error) { return s.refused(token) })
 	s.say("it passes a review for the audience istio-ca, and is no login to the API server")
-	s.kubectl("annotate -n apps serviceaccount billing latchkey.dev/workload-groups-")
+	s.kubectl("annotate --field-manager=latchkey -n apps serviceaccount billing latchkey.dev/workload-groups-")
 	return func() {
 		s.await("the workload token to fail", func() (bool, error) {
 			works, err := accepted()
@@ -96,7 +96,7 @@ func clusterAccess(s *stage) func() {
 	}
 	s.say("may its kubeconfig create deployments in apps? %s. In kube-system? %s.",
 		try("auth can-i create deployments -n apps"), try("auth can-i create deployments -n kube-system"))
-	s.kubectl("annotate clusteraccess ci latchkey.dev/revoke=1")
+	s.kubectl("annotate --field-manager=latchkey clusteraccess ci latchkey.dev/revoke=1")
 	s.published("ci", "deploy-kubeconfig", published)
 	return func() {
 		s.await("the kubeconfig to fail", func() (bool, error) { return strings.Contains(try("get pods"), "Unauthorized"), nil })

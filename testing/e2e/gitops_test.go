@@ -41,6 +41,17 @@ func TestAClusterThatIsBuiltFromGitNeedsNoAdmit(t *testing.T) {
 	require.Empty(t, c.events("first", "NotAdmitted"))
 
 	c.step("admit --all takes what was stored while the policy was gone", admitAll)
+	if inDeckhouse {
+		return
+	}
+	c.step("the chart takes over from kustomize", func(c cluster) {
+		c.configure("maxPerNamespace: 7")
+		before := c.secret("ci", "first")
+		c.shell("")("helm install latchkey deploy/chart --namespace latchkey --create-namespace --take-ownership")
+		c.awaitTicks("cluster-access", 1)
+		require.Contains(c.t, c.plugin("settings get"), "maxPerNamespace: 7")
+		require.Equal(c.t, before, c.findSecret("ci", "first"))
+	})
 }
 
 func admitAll(c cluster) {

@@ -10,6 +10,7 @@ kubernetes=${KUBERNETES_VERSION:-1.34.3}
 etcd=3.6.5
 helm=${HELM_VERSION:-3.19.0}
 prometheus=3.5.0
+# shellcheck disable=SC2034 # The stamp has this in place of a version.
 containerd=debian
 kubernetes_releases=${KUBERNETES_RELEASES:-https://dl.k8s.io/release}
 etcd_releases=${ETCD_RELEASES:-https://github.com/etcd-io/etcd/releases/download}

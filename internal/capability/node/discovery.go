@@ -9,6 +9,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/capability/node/join"
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/issuer/bootstrap"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
@@ -26,8 +27,8 @@ func discoverable(endpoint cluster.Endpoint, info cluster.Info) bool {
 // checkingDiscovery also rejects a token whose Secret counts on a signature that can no longer be read.
 type checkingDiscovery struct {
 	credential.Issuer
-	api    client.Reader
-	signed func(context.Context, secret.Value) bool
+	api        client.Reader
+	signatures *bootstrap.Signatures
 }
 
 func (c checkingDiscovery) Verify(ctx context.Context, stored record.Stored, token secret.Value) error {
@@ -35,8 +36,11 @@ func (c checkingDiscovery) Verify(ctx context.Context, stored record.Stored, tok
 		return err
 	}
 	published, err := kube.Find[corev1.Secret](ctx, c.api, stored.Secret.Namespace, stored.Secret.Name)
-	if published != nil && join.DiscoversByToken(published.Data) && !c.signed(ctx, token) {
-		return reason.TokenRejected.Because("kubeadm can no longer read the token's signature in cluster-info")
+	if published == nil || !join.DiscoversByToken(published.Data) {
+		return err
 	}
-	return err
+	if signed, err := c.signatures.Has(ctx, token); signed || err != nil {
+		return err
+	}
+	return reason.TokenRejected.Because("kubeadm can no longer read the token's signature in cluster-info")
 }

@@ -42,7 +42,14 @@ type joinScript struct{ NodeGroup, ResourceVersion string }
 func renderForKubeadm(p *capability.Pass, requests []credential.Request, groups []nodeGroup, endpoint cluster.Endpoint) {
 	byToken := discoverable(endpoint, watch.Cluster(p.Input).Info)
 	signatures := &bootstrap.Signatures{Anonymous: p.API.Anonymous()}
-	signed := func(ctx context.Context, token secret.Value) bool { return byToken && signatures.Has(ctx, token) }
+	signed := func(ctx context.Context, token secret.Value) bool {
+		if !byToken {
+			return false
+		}
+		// In doubt, file discovery works.
+		has, _ := signatures.Has(ctx, token)
+		return has
+	}
 	shared := naming.Digest(endpoint.Digest(), fmt.Sprint(byToken))
 	nodes := make(map[record.Source]join.Node, len(groups))
 	for _, group := range groups {
@@ -50,7 +57,9 @@ func renderForKubeadm(p *capability.Pass, requests []credential.Request, groups 
 	}
 	for i := range requests {
 		req := &requests[i]
-		req.Issuer = checkingDiscovery{req.Issuer, p.API, signed}
+		if byToken {
+			req.Issuer = checkingDiscovery{req.Issuer, p.API, signatures}
+		}
 		req.Format = join.Format{Endpoint: endpoint, Node: nodes[req.Source], Signed: signed}
 		req.Content = naming.Digest(shared, nodes[req.Source].String())
 	}

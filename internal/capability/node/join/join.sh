@@ -32,7 +32,7 @@ write_credentials() {
   cat >"$dir/ca.crt" <<'LATCHKEY_EOF'
 {{.CA}}LATCHKEY_EOF
   sed -n 's/^ *token: *//p' "$dir/kubeconfig" >"$dir/token"
-  sed 's/^/Authorization: Bearer /' "$dir/token" >"$dir/header"
+  sed 's/.*/header = "Authorization: Bearer &"/' "$dir/token" >"$dir/curlrc"
 }
 
 # text prints a value as a YAML string.
@@ -82,7 +82,7 @@ request() {
   curl --disable --silent --globoff --max-time 10 --cacert "$dir/ca.crt" "$@" "$server$path"
 }
 
-as_token() { request "$@" --header "@$dir/header"; }
+as_token() { request "$@" --config "$dir/curlrc"; }
 
 # This is false unless nodeTokens.approval leaves the decision to others.
 may_replace_nodes() {
