@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/kube/naming"
 	"github.com/latchkey-dev/latchkey/testing/harness"
 )
 
@@ -107,4 +109,51 @@ func TestAnInvitationWhoseLedgerHasNoListKeepsItsClustersAndTakesNoMore(t *testi
 
 	require.True(t, answered(h.Settle(), "a1", "a") && answered(h, "b1", "b"))
 	require.False(t, register(h, "c1", "c"))
+}
+
+// oldClaim is a claim as an agent before Fleet 0.16 makes it, but for any labels that are given.
+func oldClaim(name, invitation, clientID, labels string) string {
+	return fmt.Sprintf(`{apiVersion: fleet.cattle.io/v1alpha1, kind: ClusterRegistration, metadata: {name: %s, namespace: fleet, labels: {%s}},
+  spec: {clientID: %s, clientRandom: %[1]s, clusterLabels: {latchkey.dev/invitation: %[4]s}}}`, name, labels, clientID, invitation)
+}
+
+func TestWhichInvitationARegistrationIsFrom(t *testing.T) {
+	for _, tc := range []struct {
+		name, inSpec, labels string
+		answered             bool
+	}{
+		{"an old agent names it in the spec", "edge", "", true},
+		{"a new agent names it twice", "edge", "fleet.cattle.io/registration-token: edge", true},
+		{"an old agent names another", "other", "", false},
+		{"the label names another, and the spec this one", "edge", "fleet.cattle.io/registration-token: other", false},
+		{"the label names this one, and the spec another", "other", "fleet.cattle.io/registration-token: edge", true},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			h := inviting(t, "")
+			h.After(time.Second).Apply(oldClaim("first", tc.inSpec, "a", tc.labels), fleetCluster("a"))
+			require.Equal(t, tc.answered, answered(h.Settle(), "first", "a"))
+			require.Equal(t, !tc.answered, register(h, "second", "b"), "only its own registration uses an invitation up")
+		})
+	}
+}
+
+func TestAnOldAgentCannotClaimAClusterThatFleetKnows(t *testing.T) {
+	h := inviting(t, "", oldClaim("theirs", "other", "victim", ""))
+	h.After(time.Second).Apply(oldClaim("stolen", "edge", "victim", ""))
+	require.False(t, answered(h.Settle(), "stolen", "victim"))
+	require.Contains(t, h.Warnings("edge"), "AlreadyRegistered")
+}
+
+func TestAnInvitationCannotTakeTheShortenedNameOfAnother(t *testing.T) {
+	named := func(name string) string { return strings.Replace(edge(""), "name: edge", "name: "+name, 1) }
+	long := strings.Repeat("x", 64)
+	short := naming.Label(long)
+	h := fleet(t, named(long)).Settle()
+	first := h.Secret("fleet", long)
+	require.Contains(t, string(first.Data["values"]), "labels:\n  latchkey.dev/invitation: "+short+"\n")
+
+	h.After(time.Second).Apply(named(short))
+	require.Nil(t, h.Settle().Secret("fleet", short))
+	require.Contains(t, h.Warnings(short), "as it does the invitation "+long)
+	require.True(t, h.LogsIn(token(first)))
 }

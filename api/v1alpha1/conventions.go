@@ -25,6 +25,10 @@ const (
 // LabelToken is set to "true" by a user, to ask for a WorkloadGroup's token.
 const LabelToken = "latchkey.dev/token"
 
+// LabelInvitation is among the labels that an invitation's values give Fleet's agent. It
+// reaches the spec.clusterLabels of a registration, and so says which invitation that is from.
+const LabelInvitation = "latchkey.dev/invitation"
+
 // Capability names one kind of credential. It is stored in labels and in records.
 type Capability string
 

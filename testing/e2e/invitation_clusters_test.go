@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"strings"
+
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -80,4 +82,37 @@ func earlyStart(c cluster) {
 	later := c.enrol(c.agent("reused"))
 	c.awaitAnswer(later)
 	c.requireNoAnswer(later, earlier.AnswerName())
+}
+
+func oldAgents(c cluster) {
+	// A label has room for neither name as it is: one is too long, and the other a number in YAML.
+	var agents []*fleet.Agent
+	for _, name := range []string{strings.Repeat("long.", 20) + "name", "1e3"} {
+		c.apply("{apiVersion: latchkey.dev/v1alpha1, kind: ClusterInvitation, metadata: {name: %q, namespace: fleet-default}}", name)
+		agent := c.agent(name)
+		agent.Old = true
+		agents = append(agents, agent)
+	}
+	own, other := agents[0], agents[1]
+	given := own.Labels
+	for _, tc := range []struct {
+		old       bool
+		tokenName string
+		labels    map[string]string
+		refusal   string
+	}{
+		{true, own.TokenName, other.Labels, "in spec.clusterLabels must name the invitation"},
+		{true, own.TokenName, map[string]string{"latchkey.dev/invitation": ""}, "in spec.clusterLabels must name the invitation"},
+		{true, own.TokenName, nil, "names no invitation"},
+		{false, own.TokenName, other.Labels, "in spec.clusterLabels must name the invitation"},
+		{false, other.TokenName, given, "registration-token must name the invitation"},
+	} {
+		poser := *own
+		poser.Old, poser.TokenName, poser.Labels = tc.old, tc.tokenName, tc.labels
+		require.ErrorContains(c.t, poser.Register(c.t.Context(), own.ClusterNamespace), tc.refusal)
+	}
+
+	c.awaitAnswer(c.enrol(own))
+	c.awaitAnswer(c.enrol(other))
+	c.requireNoAnswer(own, other.AnswerName())
 }

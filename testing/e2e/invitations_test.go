@@ -30,6 +30,7 @@ func TestInvitationsAndRegistrations(t *testing.T) {
 		"an invitation admits one cluster":        oneCluster,
 		"a holder cannot pose as another cluster": posingAsAnother,
 		"an early start reads no earlier answer":  earlyStart,
+		"an agent before Fleet 0.16 is served":    oldAgents,
 		"an invitation ends on time":              invitationEnds,
 		"revoking and suspending work":            revokeInvitation,
 		"its author needs Fleet's own rights":     invitationPolicy,

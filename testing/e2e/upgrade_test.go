@@ -97,6 +97,9 @@ func TestUpgradingReissuesNothingAndEveryTokenCanStillBeRevoked(t *testing.T) {
 	for _, agent := range agents {
 		c.awaitAnswer(c.enrol(c.agentFor("invitation", agent.ClientID)))
 	}
+	old := c.agentFor("invitation", agents[0].ClientID)
+	old.Old, old.Labels = true, map[string]string{"latchkey.dev/invitation": old.TokenName}
+	c.awaitAnswer(c.enrol(old))
 	c.enrol(c.agent("invitation"))
 	c.awaitEvent("invitation", "InvitationUsed", "")
 	c.kubectl("get", "secret/join-node", "-n", home, "--as=reader")

@@ -31,6 +31,10 @@ type Agent struct {
 	ClusterNamespace            string `json:"clusterNamespace"`
 	SystemRegistrationNamespace string `json:"systemRegistrationNamespace"`
 
+	Labels map[string]string `json:"labels"`
+
+	// Old is an agent before Fleet 0.16, whose chart has no tokenName.
+	Old                    bool   `json:"-"`
 	ClientID, ClientRandom string `json:"-"`
 	api                    kube.API
 }
@@ -52,11 +56,18 @@ func (a *Agent) Config() *rest.Config {
 
 // Register creates a ClusterRegistration.
 func (a *Agent) Register(ctx context.Context, namespace string) error {
-	registration := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"clientID": a.ClientID, "clientRandom": a.ClientRandom}}}
+	labels := map[string]any{"fleet.cattle.io/created-by-agent-pod": "fleet-agent-0"}
+	for key, value := range a.Labels {
+		labels[key] = value
+	}
+	spec := map[string]any{"clientID": a.ClientID, "clientRandom": a.ClientRandom, "clusterLabels": labels}
+	registration := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
 	registration.SetGroupVersionKind(invitation.RegistrationKind.WithVersion("v1alpha1"))
 	registration.SetNamespace(namespace)
 	registration.SetGenerateName("request-")
-	registration.SetLabels(map[string]string{"fleet.cattle.io/registration-token": a.TokenName})
+	if !a.Old {
+		registration.SetLabels(map[string]string{"fleet.cattle.io/registration-token": a.TokenName})
+	}
 	return a.api.Create(ctx, registration)
 }
 
@@ -94,6 +105,8 @@ func ensureCluster(ctx context.Context, api client.Writer, agent *Agent) error {
 	cluster.SetGroupVersionKind(invitation.ClusterKind.WithVersion("v1alpha1"))
 	cluster.SetNamespace(agent.ClusterNamespace)
 	cluster.SetName(fmt.Sprintf("cluster-%.6x", sha256.Sum256([]byte(agent.ClientID))))
+	// So a value that no label can hold leaves the agent without an answer.
+	cluster.SetLabels(agent.Labels)
 	return client.IgnoreAlreadyExists(api.Create(ctx, cluster))
 }
 

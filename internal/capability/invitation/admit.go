@@ -23,7 +23,9 @@ import (
 
 // claim is a ClusterRegistration: some agent's word that it is the cluster with a client ID.
 type claim struct {
-	name, tokenName string
+	name string
+	// own is true if it carries this invitation's token name.
+	own bool
 	// cluster is a digest of the ID, and shown is as much of it as a message has room for.
 	cluster, shown string
 	answer         string
@@ -37,16 +39,16 @@ func clientID(object *unstructured.Unstructured) string {
 
 // claims reads registrations in the namespace, oldest first. It reads them live,
 // because the name of an answer takes a secret that no snapshot may hold.
-func (i Invitation) claims(ctx context.Context, api kube.API, labels client.MatchingLabels) (claims []claim, err error) {
+func (i Invitation) claims(ctx context.Context, api kube.API) (claims []claim, err error) {
 	err = api.Each(ctx, i.fleet.Kind, func(object *unstructured.Unstructured) error {
 		id := clientID(object)
 		random, _, _ := unstructured.NestedString(object.Object, "spec", "clientRandom")
 		claims = append(claims, claim{
-			name: object.GetName(), tokenName: object.GetLabels()[LabelTokenName], createdAt: object.GetCreationTimestamp().UTC(),
+			name: object.GetName(), own: carriedName(object) == tokenName(i.Source), createdAt: object.GetCreationTimestamp().UTC(),
 			cluster: naming.Digest(id), shown: fmt.Sprintf("%.253q", id), answer: fmt.Sprintf("c-%x", sha256.Sum256([]byte(id+random)))[:63],
 		})
 		return nil
-	}, client.InNamespace(i.Source.Namespace), labels)
+	}, client.InNamespace(i.Source.Namespace))
 	slices.SortFunc(claims, func(a, b claim) int { return cmp.Or(a.createdAt.Compare(b.createdAt), cmp.Compare(a.name, b.name)) })
 	return claims, err
 }
@@ -54,7 +56,7 @@ func (i Invitation) claims(ctx context.Context, api kube.API, labels client.Matc
 // registered returns a test of whether Fleet knew a claim's cluster before that claim was made. Fleet makes
 // a Cluster for each new ID at once, and deletes an ID's earlier registrations, so it takes both to tell.
 func (i Invitation) registered(ctx context.Context, api kube.API) (func(claim) bool, error) {
-	claims, err := i.claims(ctx, api, nil)
+	claims, err := i.claims(ctx, api)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +67,7 @@ func (i Invitation) registered(ctx context.Context, api kube.API) (func(claim) b
 		}
 	}
 	for _, other := range claims {
-		if other.tokenName != tokenName(i.Source) || other.createdAt.Before(i.Desired.CreatedAt) {
+		if !other.own || other.createdAt.Before(i.Desired.CreatedAt) {
 			// Times have only seconds, and a tie goes against the invitation.
 			note(other.cluster, other.createdAt.Add(-time.Second))
 		}
@@ -120,9 +122,10 @@ func (i Invitation) ownClaims(ctx context.Context, api kube.API) ([]claim, error
 	if len(i.registrations) == 0 {
 		return nil, nil
 	}
-	claims, err := i.claims(ctx, api, client.MatchingLabels{LabelTokenName: tokenName(i.Source)})
+	claims, err := i.claims(ctx, api)
 	return slices.DeleteFunc(claims, func(c claim) bool {
-		return !slices.ContainsFunc(i.registrations, func(registration ClusterRegistration) bool { return registration.Name == c.name })
+		named := func(registration ClusterRegistration) bool { return registration.Name == c.name }
+		return !c.own || !slices.ContainsFunc(i.registrations, named)
 	}), err
 }
 

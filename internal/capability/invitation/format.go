@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
@@ -27,7 +28,10 @@ type values struct {
 	TokenName                   string `json:"tokenName"`
 	ClusterNamespace            string `json:"clusterNamespace"`
 	SystemRegistrationNamespace string `json:"systemRegistrationNamespace"`
-	Internal                    struct {
+	// Labels have the token's name again, for an agent before Fleet 0.16. They are no part
+	// of the request's Content, so a Secret that lacks them gets them with its next token.
+	Labels   map[string]string `json:"labels"`
+	Internal struct {
 		SystemNamespace string `json:"systemNamespace"`
 	} `json:"internal,omitzero"`
 }
@@ -48,6 +52,7 @@ func (f Format) Render(_ context.Context, token secret.Value) (map[string][]byte
 		APIServerURL: f.Endpoint.Server, APIServerCA: string(f.Endpoint.CA.PEM()),
 		Token: token.Reveal(), TokenName: tokenName(f.Source),
 		ClusterNamespace: f.Source.Namespace, SystemRegistrationNamespace: f.Settings.SystemRegistrationNamespace,
+		Labels: map[string]string{v1alpha1.LabelInvitation: tokenName(f.Source)},
 	}
 	if f.Settings.SystemNamespace != "cattle-fleet-system" {
 		agent.Internal.SystemNamespace = f.Settings.SystemNamespace

@@ -2,6 +2,7 @@ package invitation
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,6 +16,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/engine/admission"
 	"github.com/latchkey-dev/latchkey/internal/engine/batch"
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
+	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 	"github.com/latchkey-dev/latchkey/internal/source"
@@ -36,8 +38,9 @@ var (
 	namespaces = binding.Binding[string]{Name: "namespaces", Kind: kube.Namespace, Filter: binding.Name}
 
 	registrations = binding.Optional[ClusterRegistration]{Kind: RegistrationKind, Binding: binding.Binding[ClusterRegistration]{
-		Name: "cluster-registrations", Labels: binding.Labelled(LabelTokenName, ""),
-		Reads: binding.Reads{binding.Label(LabelTokenName)}, Filter: clusterRegistrationOf,
+		// No selector finds those of an agent before Fleet 0.16, which sets no label.
+		Name: "cluster-registrations", Limit: source.Limit, Filter: clusterRegistrationOf,
+		Reads: binding.Reads{binding.Label(LabelTokenName), fmt.Sprintf(".spec.clusterLabels[%q]", v1alpha1.LabelInvitation)},
 	}}
 )
 
@@ -64,8 +67,10 @@ func serve(ctx context.Context, p *capability.Pass) (credential.Statuses, error)
 	}
 	var all []Invitation
 	var plans []account.Plan
+	holders := tokenNames{}
 	for object, desired := range capability.Desires(p, invitations.All(p.Input)) {
 		desired, admitted := p.Admit(object.Source, object.Candidate, desired)
+		desired.Stops.Add(rotation.NoIdentity, holders.take(object.Source))
 		one := fleet.Invite(object.Source, object.Stored, desired, admitted)
 		all, plans = append(all, one), append(plans, one.Plan(p.View, p.AccountNamespace))
 	}

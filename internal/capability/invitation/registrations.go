@@ -8,11 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube/naming"
+	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
-// LabelTokenName is how Fleet's agent says on a registration which invitation it holds.
+// LabelTokenName is how Fleet's agent says on a registration which invitation it holds, from Fleet 0.16 on.
 const LabelTokenName = "fleet.cattle.io/registration-token"
 
 // maxRegistrations bounds what the holder of one invitation can make Latchkey write.
@@ -20,6 +22,27 @@ const maxRegistrations = 500
 
 // tokenName is an invitation's name, as a label can hold it.
 func tokenName(source record.Source) string { return naming.Label(source.Name) }
+
+// tokenNames has the invitation that holds each token name.
+type tokenNames map[record.Place]string
+
+// take refuses the later of two invitations with one token name, which would read the other's
+// answers. That happens where one is named just as the other's long name is shortened.
+func (t tokenNames) take(source record.Source) *reason.Problem {
+	name := record.Place{Namespace: source.Namespace, Name: tokenName(source)}
+	if holder, taken := t[name]; taken {
+		return reason.InvalidSpec.Because("Fleet would know it as %s, as it does the invitation %s: give it another name", name.Name, holder)
+	}
+	t[name] = source.Name
+	return nil
+}
+
+// carriedName is the token name on a registration, or empty. The label comes first, because Fleet copies
+// clusterLabels to the Cluster, from where they can return in a registration that another token has made.
+func carriedName(registration *unstructured.Unstructured) string {
+	inSpec, _, _ := unstructured.NestedString(registration.Object, "spec", "clusterLabels", v1alpha1.LabelInvitation)
+	return cmp.Or(registration.GetLabels()[LabelTokenName], inSpec)
+}
 
 // ClusterRegistration is one of Fleet's ClusterRegistrations, without its secret.
 type ClusterRegistration struct {
@@ -31,10 +54,11 @@ type ClusterRegistration struct {
 	CreatedAt  time.Time
 }
 
-// clusterRegistrationOf is the filter for ClusterRegistrations.
+// clusterRegistrationOf is the filter for ClusterRegistrations. It keeps those
+// that name no invitation too, because an empty snapshot has each run list them all.
 func clusterRegistrationOf(object *unstructured.Unstructured) (ClusterRegistration, bool) {
 	return ClusterRegistration{
-		Invitation: record.Place{Namespace: object.GetNamespace(), Name: object.GetLabels()[LabelTokenName]},
+		Invitation: record.Place{Namespace: object.GetNamespace(), Name: carriedName(object)},
 		Name:       object.GetName(), UID: object.GetUID(), Generation: object.GetGeneration(), CreatedAt: object.GetCreationTimestamp().UTC(),
 	}, true
 }
