@@ -57,7 +57,7 @@ func TestConsent(t *testing.T) {
 
 func TestTheRefusalsCommandKeepsOtherGroupsAndNothingElse(t *testing.T) {
 	h := mesh(t, workloadGroupYAML("vm", "app", ""), consenting("app", "db,$(reboot)")).Run()
-	require.Contains(t, h.Warnings("vm"), "kubectl annotate --overwrite -n apps serviceaccount app latchkey.dev/workload-groups=db,vm\n")
+	require.Contains(t, h.Warnings("vm"), "kubectl annotate --overwrite --field-manager=latchkey -n apps serviceaccount app latchkey.dev/workload-groups=db,vm\n")
 }
 
 func TestAudiences(t *testing.T) {

@@ -38,8 +38,10 @@ func Consent(account record.Place, consent, group string) *reason.Problem {
 	// People paste this command, so it keeps only valid names.
 	others := slices.DeleteFunc(annotation.List(consent), func(name string) bool { return len(validation.IsDNS1123Subdomain(name)) > 0 })
 	slices.Sort(others)
-	return reason.NoConsent.Because("ServiceAccount %q has not consented: kubectl annotate --overwrite -n %s serviceaccount %s %s=%s",
-		account.Name, account.Namespace, account.Name, v1alpha1.AnnotationWorkloadGroups, strings.Join(append(others, group), ","))
+	// Flux undoes the edits of managers whose names start with kubectl.
+	return reason.NoConsent.Because(
+		"ServiceAccount %q has not consented: kubectl annotate --overwrite --field-manager=%s -n %s serviceaccount %s %s=%s",
+		account.Name, v1alpha1.ManagedBy, account.Namespace, account.Name, v1alpha1.AnnotationWorkloadGroups, strings.Join(append(others, group), ","))
 }
 
 // Audiences returns those that the group chose, or else the default ones.
