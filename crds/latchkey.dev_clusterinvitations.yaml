@@ -82,7 +82,7 @@ spec:
               ttl:
                 default: 24h
                 description: The time from the invitation's start to its deadline,
-                  at which it deletes itself.
+                  at which it deletes itself unless Argo CD, Flux or Helm tracks it.
                 maxLength: 64
                 pattern: ^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$
                 type: string
@@ -173,6 +173,10 @@ spec:
               secretName:
                 description: The Secret, beside the invitation, whose key `values`
                   is for the agent's chart.
+                type: string
+              startedAt:
+                description: The start, from which `ttl` counts.
+                format: date-time
                 type: string
             type: object
         type: object

@@ -33,7 +33,7 @@ type ClusterInvitationList struct {
 // ClusterInvitationSpec is how long an invitation stands, and for whom.
 // +kubebuilder:validation:XValidation:rule="!has(self.maxClusters) || !has(self.clientIDs) || size(self.clientIDs) <= self.maxClusters",message="each of clientIDs counts towards maxClusters: raise that, or leave it out"
 type ClusterInvitationSpec struct {
-	// The time from the invitation's start to its deadline, at which it deletes itself.
+	// The time from the invitation's start to its deadline, at which it deletes itself unless Argo CD, Flux or Helm tracks it.
 	// +kubebuilder:default="24h"
 	TTL Duration `json:"ttl,omitempty"`
 	// How many clusters may register with it. By default one, or as many as `clientIDs` has.
@@ -61,6 +61,8 @@ type ClusterInvitationStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// The Secret, beside the invitation, whose key `values` is for the agent's chart.
 	SecretName string `json:"secretName,omitempty"`
+	// The start, from which `ttl` counts.
+	StartedAt *metav1.Time `json:"startedAt,omitempty"`
 	// The deadline.
 	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
 	// The ClusterRegistrations that were made with this invitation, newest first.

@@ -32,6 +32,8 @@ func TestInvitationsAndRegistrations(t *testing.T) {
 		"an early start reads no earlier answer":  earlyStart,
 		"an agent before Fleet 0.16 is served":    oldAgents,
 		"an invitation ends on time":              invitationEnds,
+		"one that Flux tracks stays as Ended":     trackedInvitationEnds,
+		"Latchkey's annotations survive Flux":     annotationsUnderFlux,
 		"revoking and suspending work":            revokeInvitation,
 		"its author needs Fleet's own rights":     invitationPolicy,
 		"a Registration follows its entrypoint":   registrationLifecycle,

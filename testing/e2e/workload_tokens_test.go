@@ -28,6 +28,7 @@ func TestWorkloadTokens(t *testing.T) {
 		"an edited, emptied or deleted Secret is put right": repairedSecret,
 		"a tool that keeps overwriting causes no flood":     contendedSecret,
 		"consent is needed and can be withdrawn":            consent,
+		"the printed consent survives Flux":                 consentUnderFlux,
 		"an account made again gets a token":                recreatedAccount,
 		"removing the label or the group revokes":           removeWorkloadGroups,
 		"a Terminating namespace harms only itself":         terminatingNamespace,

@@ -24,20 +24,30 @@ type Stored struct {
 	Generation      int64
 	Start, Deadline time.Time
 	Spec            v1alpha1.ClusterInvitationSpec
-	// StartNoted is true once the annotation has the start.
+	// StartNoted is true if the annotation needs no write.
 	StartNoted bool
-	Status     v1alpha1.ClusterInvitationStatus
+	// Tracked is true if a tool would make the invitation again, with a new start.
+	Tracked bool
+	Status  v1alpha1.ClusterInvitationStatus
 }
 
-// StoredOf works out an invitation's times. A restore gives it a new creation
-// time and keeps the annotation, so the earlier of the two is the start.
+// StoredOf works out an invitation's times. A restore gives it a new creation time and keeps the
+// annotation, and a sync can drop the annotation and keeps the status. So the earliest of the three is the start.
 func StoredOf(object *v1alpha1.ClusterInvitation) Stored {
 	stored := Stored{
 		ResourceVersion: object.ResourceVersion, Generation: object.Generation,
-		Start: object.CreationTimestamp.UTC(), Spec: object.Spec, Status: object.Status,
+		Start: object.CreationTimestamp.UTC(), Spec: object.Spec, Status: object.Status, Tracked: tracked(object),
 	}
-	if noted, err := time.Parse(time.RFC3339, object.Annotations[v1alpha1.AnnotationStartedAt]); err == nil && !noted.After(stored.Start) {
+	if shown := object.Status.StartedAt; shown != nil && shown.Time.Before(stored.Start) {
+		stored.Start = rotation.Storable(shown.Time)
+	}
+	switch noted, err := time.Parse(time.RFC3339, object.Annotations[v1alpha1.AnnotationStartedAt]); {
+	case err != nil:
+	case !noted.After(stored.Start):
 		stored.Start, stored.StartNoted = rotation.Storable(noted), true
+	case stored.Tracked && object.Status.StartedAt != nil:
+		// The later time is the manifest's, and the tool would put it back for ever.
+		stored.StartNoted = true
 	}
 	// maxTTL limits each token, and not the invitation.
 	if ttl, err := duration.Parse(string(object.Spec.TTL)); err == nil {
@@ -96,6 +106,8 @@ func (i Invitation) Request(p *capability.Pass) credential.Request {
 		Desired: i.Desired,
 		Issuer:  p.Issuer(i.Account.Account),
 		Format:  Format{Source: i.Source, Endpoint: i.fleet.Endpoint, Settings: i.fleet.Settings},
+		// The Secret of any other goes with the invitation.
+		Unpublish: i.Tracked && i.ended(p.View.Now),
 	}
 	i.Account.Attach(&req, p.View.Record(req.ID).State, nil)
 	return req

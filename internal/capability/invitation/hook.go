@@ -32,8 +32,8 @@ var hook = capability.Hook{
 var (
 	invitations = binding.Binding[invite]{
 		Name: "invitations", Kind: Kind.Best(), Limit: source.Limit, Filter: filterInvitation,
-		Reads: source.Reads(Kind, binding.Annotation(v1alpha1.AnnotationAdmitted), binding.Annotation(v1alpha1.AnnotationStartedAt),
-			binding.Version),
+		Reads: source.Reads(Kind, append(trackingReads(),
+			binding.Annotation(v1alpha1.AnnotationAdmitted), binding.Annotation(v1alpha1.AnnotationStartedAt), binding.Version)...),
 	}
 	namespaces = binding.Binding[string]{Name: "namespaces", Kind: kube.Namespace, Filter: binding.Name}
 

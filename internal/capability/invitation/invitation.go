@@ -2,6 +2,9 @@
 package invitation
 
 import (
+	"fmt"
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -57,6 +60,7 @@ var Capability = capability.Descriptor{
 		Accounts:  names,
 		Try:       capability.TryLogin,
 		Describe:  describe,
+		Plugin:    capability.Plugin{Ended: ended},
 	},
 }
 
@@ -69,4 +73,11 @@ func describe(object *unstructured.Unstructured, _ satoken.Claims, _ platform.Pl
 	return capability.Description{Rights: []string{
 		"create ClusterRegistrations in " + object.GetNamespace(), "read the answers to the clusters that it has admitted",
 	}}
+}
+
+func ended(object *unstructured.Unstructured, now time.Time) error {
+	if invite, _ := filterInvitation(object); invite.Stored.ended(now) {
+		return fmt.Errorf("it ended at %s, and gets no token: to extend it, raise spec.ttl", invite.Stored.Deadline.Format(time.RFC3339))
+	}
+	return nil
 }

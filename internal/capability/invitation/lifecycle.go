@@ -37,10 +37,11 @@ func (i Invitation) Advance(ctx context.Context, view *credential.View, token cr
 	}}}
 }
 
+func (s Stored) ended(now time.Time) bool { return !s.Deadline.IsZero() && !now.Before(s.Deadline) }
+
 func (i Invitation) nextWrite(now time.Time, token credential.Status) write {
-	stop := i.Desired.Stopped(now)
 	switch {
-	case stop != nil && stop.Reason == reason.Ended && !i.Desired.Stops.Is(rotation.TurnedOff):
+	case i.ended(now) && !i.Tracked && !i.Desired.Stops.Is(rotation.TurnedOff):
 		return end
 	case !i.StartNoted:
 		return i.noteStart
@@ -72,7 +73,10 @@ func (i Invitation) status(now time.Time, token credential.Status) v1alpha1.Clus
 	conditions := condition.From(i.Status.Conditions, i.Generation, now)
 	readiness := credential.Readiness{Held: i.Desired.Holds.First(), Rights: i.Account.Problem, Credentials: []credential.Status{token}}
 	conditions.Report(v1alpha1.ConditionReady, readiness.Problem(), "the Secret has a token that works")
-	status := v1alpha1.ClusterInvitationStatus{ObservedGeneration: i.Generation, Conditions: conditions.Conditions, ExpiresAt: condition.Time(i.Deadline)}
+	status := v1alpha1.ClusterInvitationStatus{
+		ObservedGeneration: i.Generation, Conditions: conditions.Conditions,
+		StartedAt: condition.Time(i.Start.Truncate(time.Second)), ExpiresAt: condition.Time(i.Deadline),
+	}
 	for _, registration := range i.registrations {
 		status.Registrations = append(status.Registrations, registration.Name)
 	}

@@ -27,6 +27,8 @@ type Request struct {
 	Format Format
 	// Labels and Annotations go on the published Secret, beside the standard ones.
 	Labels, Annotations map[string]string
+	// Unpublish is for a request that is stopped. It deletes the Secret once the tokens are dead, and keeps the record.
+	Unpublish bool
 	// Notice is trouble that does not stop tokens from being issued.
 	Notice *reason.Problem
 	// Upstream is kept in the record. Its problem is reported once, and stops nothing.

@@ -2,6 +2,7 @@ package credential
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -133,6 +134,16 @@ func (c *credential) write(ctx context.Context, data map[string][]byte, own meta
 		Annotations:     slices.Sorted(maps.Keys(own.Annotations)),
 	}
 	c.rec.Published.Fingerprint = fingerprint(next, c.rec.Published)
+	return nil
+}
+
+func (c *credential) unpublish(ctx context.Context) error {
+	if c.rec.State.Live || !c.ours() || c.published.DeletionTimestamp != nil {
+		return nil
+	}
+	if err := kube.Delete(ctx, c.API, c.published); err != nil {
+		return fmt.Errorf("cannot delete Secret %s, whose token is dead: %w", c.req.Secret, err)
+	}
 	return nil
 }
 

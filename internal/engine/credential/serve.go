@@ -67,6 +67,9 @@ func (c *credential) converge(ctx context.Context) error {
 	if err == nil && found != nil && !found.Equal(known) {
 		c.emit(ctx, found.Note())
 	}
+	if err == nil && c.req.Unpublish {
+		return c.unpublish(ctx)
+	}
 	return err
 }
 

@@ -50,9 +50,10 @@ func (v *View) work(req Request, rec record.Record, recordName string) batch.Wor
 	decision := rotation.Decide(req.Desired, rotation.Observed{State: rec.State, Output: v.outputInSnapshot(req, rec)}, v.Now)
 	revokes, issues := decision.Action == rotation.Revoke, decision.Action == rotation.Issue
 	unrecorded := !decision.Problem.Equal(rec.Problem) || !req.Upstream.Equal(rec.Upstream) || cmp.Or(req.Pin, rec.Pin) != rec.Pin
+	_, published := v.Published[req.Secret]
 	return batch.Work{
 		Revokes:  revokes,
-		Changes:  issues || unrecorded,
+		Changes:  issues || unrecorded || (req.Unpublish && published),
 		Failing:  (revokes && rec.State.Revoking != "") || (issues && rec.Problem != nil && !rec.Problem.Reason.Normal()),
 		CheckDue: v.verifyDue(rec, recordName),
 	}
