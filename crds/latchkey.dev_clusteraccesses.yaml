@@ -133,16 +133,18 @@ spec:
                       type: object
                     format:
                       default: Kubeconfig
-                      description: '`Kubeconfig` has one key. `Token` has `token`,
-                        `ca.crt` and `server`. `ArgoCD` is a cluster Secret.'
+                      description: |-
+                        `Kubeconfig` has one key. `Token` has `token`, `ca.crt` and `server`. `ArgoCD` is a cluster Secret.
+                        `ClusterAPI` is the kubeconfig of a Cluster, and needs the name `<cluster>-kubeconfig`.
                       enum:
                       - Kubeconfig
                       - Token
                       - ArgoCD
+                      - ClusterAPI
                       type: string
                     key:
                       description: The kubeconfig's key, by default `kubeconfig`.
-                        Flux and Cluster API read `value`.
+                        Flux reads `value`.
                       maxLength: 253
                       pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                       type: string
@@ -178,6 +180,9 @@ spec:
                     rule: '!has(self.key) || self.format == ''Kubeconfig'''
                   - message: argoCD needs the format ArgoCD
                     rule: '!has(self.argoCD) || self.format == ''ArgoCD'''
+                  - message: the format ClusterAPI needs the name <cluster>-kubeconfig,
+                      where <cluster> is the name of the Cluster
+                    rule: self.format != 'ClusterAPI' || self.name.endsWith('-kubeconfig')
                 maxItems: 8
                 minItems: 1
                 type: array

@@ -70,7 +70,7 @@ type Grant struct {
 }
 
 // Format is the shape of an output.
-// +kubebuilder:validation:Enum=Kubeconfig;Token;ArgoCD
+// +kubebuilder:validation:Enum=Kubeconfig;Token;ArgoCD;ClusterAPI
 type Format string
 
 // The formats.
@@ -78,6 +78,7 @@ const (
 	FormatKubeconfig Format = "Kubeconfig"
 	FormatToken      Format = "Token"
 	FormatArgoCD     Format = "ArgoCD"
+	FormatClusterAPI Format = "ClusterAPI"
 )
 
 // The values of an output's server, apart from a URL.
@@ -89,15 +90,17 @@ const (
 // Output is one published Secret.
 // +kubebuilder:validation:XValidation:rule="!has(self.key) || self.format == 'Kubeconfig'",message="key is only for the format Kubeconfig"
 // +kubebuilder:validation:XValidation:rule="!has(self.argoCD) || self.format == 'ArgoCD'",message="argoCD needs the format ArgoCD"
+// +kubebuilder:validation:XValidation:rule="self.format != 'ClusterAPI' || self.name.endsWith('-kubeconfig')",message="the format ClusterAPI needs the name <cluster>-kubeconfig, where <cluster> is the name of the Cluster"
 type Output struct {
 	// The Secret's namespace.
 	Namespace NamespaceName `json:"namespace"`
 	// The Secret's name.
 	Name SecretName `json:"name"`
 	// `Kubeconfig` has one key. `Token` has `token`, `ca.crt` and `server`. `ArgoCD` is a cluster Secret.
+	// `ClusterAPI` is the kubeconfig of a Cluster, and needs the name `<cluster>-kubeconfig`.
 	// +kubebuilder:default=Kubeconfig
 	Format Format `json:"format,omitempty"`
-	// The kubeconfig's key, by default `kubeconfig`. Flux and Cluster API read `value`.
+	// The kubeconfig's key, by default `kubeconfig`. Flux reads `value`.
 	Key SecretKey `json:"key,omitempty"`
 	// The address in the credential: `External`, `InCluster`, or an https URL.
 	// +kubebuilder:default=External

@@ -38,6 +38,7 @@ func TestClusterAccess(t *testing.T) {
 		"kubectl can do what was granted and nothing else": exactlyTheGrants,
 		"a client sees no failure in five rotations":       fiveRotations,
 		"Argo CD's and Flux's outputs work as they read":   gitOpsOutputs,
+		"an output changes to Cluster API's type and back": changingType,
 		"revoking replaces the account":                    revokeAccess,
 		"each output is revoked alone":                     separateOutputs,
 		"bindings are repaired and withdrawn":              repairedBindings,

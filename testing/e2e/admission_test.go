@@ -87,6 +87,7 @@ func accessSchema(c cluster) {
 		editApps + ", expiresAt: tomorrow": "spec.expiresAt",
 		editApps + ", outputs: [{namespace: a, name: b, server: 'http://c'}]":    "spec.outputs[0].server",
 		editApps + ", outputs: [{namespace: a, name: b, format: Token, key: c}]": "key is only for",
+		editApps + ", outputs: [{namespace: a, name: b, format: ClusterAPI}]":    "needs the name <cluster>-kubeconfig",
 	} {
 		require.ErrorContains(c.t, c.Apply(c.t.Context(), accessYAML("mistaken", fields)), refusal)
 	}

@@ -37,6 +37,9 @@ func check(index int, output v1alpha1.Output, moduleNamespace string) *reason.Pr
 	if _, err := cluster.ParseURL(output.Server); err != nil && strings.Contains(output.Server, ":") {
 		faults = append(faults, field.Forbidden(path.Child("server"), err.Error()))
 	}
+	if output.Format == v1alpha1.FormatClusterAPI {
+		faults = append(faults, checkClusterAPI(path, output)...)
+	}
 	return first(faults)
 }
 

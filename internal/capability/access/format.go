@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,10 +37,33 @@ type argoConfig struct {
 	} `json:"tlsClientConfig"`
 }
 
-// Type is the same for all formats, so that one can become another in place.
-func (Format) Type() corev1.SecretType { return corev1.SecretTypeOpaque }
+// Type is the same for all formats that have a choice, so that one can become another in place.
+func (f Format) Type() corev1.SecretType {
+	if f.Output.Format == v1alpha1.FormatClusterAPI {
+		return clusterAPIType
+	}
+	return corev1.SecretTypeOpaque
+}
 
-func (f Format) key() string { return cmp.Or(string(f.Output.Key), "kubeconfig") }
+func (f Format) key() string {
+	if f.Output.Format == v1alpha1.FormatClusterAPI {
+		return clusterAPIKey
+	}
+	return cmp.Or(string(f.Output.Key), "kubeconfig")
+}
+
+// labelsOf has an output's own labels, and those by which its reader finds it.
+func labelsOf(output v1alpha1.Output) map[string]string {
+	labels := map[string]string{}
+	maps.Copy(labels, output.Labels)
+	switch output.Format {
+	case v1alpha1.FormatArgoCD:
+		labels["argocd.argoproj.io/secret-type"] = "cluster"
+	case v1alpha1.FormatClusterAPI:
+		labels[clusterAPILabel], _ = clusterName(output)
+	}
+	return labels
+}
 
 // Token implements credential.Format.
 func (f Format) Token(data map[string][]byte) (secret.Value, error) {
@@ -50,7 +74,7 @@ func (f Format) Token(data map[string][]byte) (secret.Value, error) {
 		var config argoConfig
 		err := json.Unmarshal(data["config"], &config)
 		return secret.New(config.BearerToken), err
-	case v1alpha1.FormatKubeconfig, "":
+	case v1alpha1.FormatKubeconfig, v1alpha1.FormatClusterAPI, "":
 		return kubeconfig.Token(data[f.key()])
 	default:
 		return secret.Value{}, f.unknown()
@@ -64,7 +88,7 @@ func (f Format) Render(_ context.Context, token secret.Value) (map[string][]byte
 		return withoutEmpty(map[string]string{"token": token.Reveal(), "ca.crt": string(f.Endpoint.CA.PEM()), "server": f.Endpoint.Server}), nil
 	case v1alpha1.FormatArgoCD:
 		return f.argoCD(token)
-	case v1alpha1.FormatKubeconfig, "":
+	case v1alpha1.FormatKubeconfig, v1alpha1.FormatClusterAPI, "":
 		var only string
 		if namespaces := f.namespaces(); len(namespaces) == 1 {
 			only = string(namespaces[0])

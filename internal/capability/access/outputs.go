@@ -2,7 +2,6 @@ package access
 
 import (
 	"encoding/json"
-	"maps"
 	"time"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
@@ -59,12 +58,8 @@ func (a Access) Requests(view *credential.View, issuer credential.Issuer, addres
 			Desired:     a.Desired,
 			Issuer:      issuer,
 			Format:      Format{Name: a.Source.Name, Grants: granted, Output: output, Endpoint: endpoint},
-			Labels:      map[string]string{},
+			Labels:      labelsOf(output),
 			Annotations: output.Annotations,
-		}
-		maps.Copy(req.Labels, output.Labels)
-		if output.Format == v1alpha1.FormatArgoCD {
-			req.Labels["argocd.argoproj.io/secret-type"] = "cluster"
 		}
 		shape, _ := json.Marshal([]any{output, granted})
 		req.Content = naming.Digest(string(shape), endpointDigest)

@@ -1,6 +1,7 @@
 package credential
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
@@ -64,6 +66,8 @@ func (c *credential) obstacle() *reason.Problem {
 		return conflict("is being deleted: remove its finalizers")
 	case ptr.Deref(c.published.Immutable, false):
 		return conflict("was made immutable, so it cannot be renewed: delete it")
+	case c.changesType() && len(c.published.Finalizers) > 0:
+		return conflict("has to be deleted and made again, because its format has another type: remove its finalizers")
 	default:
 		return nil
 	}
@@ -118,9 +122,12 @@ func (c *credential) write(ctx context.Context, data map[string][]byte, own meta
 	next.Annotations = replace(next.Annotations, c.rec.Published.Annotations, own.Annotations)
 	c.SetOwner(c.req.Source, &next.ObjectMeta)
 
-	if c.published == nil {
+	switch {
+	case c.published == nil:
 		err = c.API.Create(ctx, next)
-	} else {
+	case c.changesType():
+		err = c.recreate(ctx, next)
+	default:
 		err = c.API.Update(ctx, next)
 	}
 	if err != nil {
@@ -135,6 +142,28 @@ func (c *credential) write(ctx context.Context, data map[string][]byte, own meta
 	}
 	c.rec.Published.Fingerprint = fingerprint(next, c.rec.Published)
 	return nil
+}
+
+func (c *credential) changesType() bool {
+	return c.req.Format != nil && cmp.Or(c.published.Type, corev1.SecretTypeOpaque) != c.req.Format.Type()
+}
+
+// recreate puts a Secret of the format's type in the place of the published one, since no update can change a type.
+func (c *credential) recreate(ctx context.Context, next *corev1.Secret) error {
+	next.Type = c.req.Format.Type()
+	next.ObjectMeta = metav1.ObjectMeta{
+		Namespace: next.Namespace, Name: next.Name, Labels: next.Labels, Annotations: next.Annotations, OwnerReferences: next.OwnerReferences,
+	}
+	// The valid Secret stays if its successor would be refused. Admission comes before the check of the name.
+	if err := c.API.Create(ctx, next.DeepCopy(), client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
+		return err
+	}
+	unchanged := client.Preconditions{UID: &c.published.UID, ResourceVersion: &c.published.ResourceVersion}
+	if err := c.API.Delete(ctx, c.published, unchanged); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	c.published = nil
+	return c.API.Create(ctx, next)
 }
 
 func (c *credential) unpublish(ctx context.Context) error {
