@@ -130,6 +130,13 @@ spec:
                         project:
                           description: The only project that may use the cluster.
                           type: string
+                        shard:
+                          description: The shard of the application controller that
+                            manages the cluster, from 0. By default Argo CD picks
+                            one.
+                          format: int32
+                          minimum: 0
+                          type: integer
                       type: object
                     format:
                       default: Kubeconfig
@@ -166,10 +173,11 @@ spec:
                       type: string
                     server:
                       default: External
-                      description: 'The address in the credential: `External`, `InCluster`,
-                        or an https URL.'
+                      description: |-
+                        The address in the credential: `External`, `InCluster`, or an https URL. In the format `ArgoCD`
+                        any of them may end in a query, such as `?name=apps`, which tells two entries for one cluster apart.
                       maxLength: 1024
-                      pattern: ^(External|InCluster|https://\S+)$
+                      pattern: ^((External|InCluster)(\?\S+)?|https://\S+)$
                       type: string
                   required:
                   - name

@@ -1,4 +1,9 @@
-# A cluster Secret with which Argo CD manages one namespace.
+# A cluster Secret with which Argo CD manages one namespace. An Application names it as
+#   destination: {name: production, namespace: apps}
+#
+# Argo CD lists every kind there, and syncs nothing if one is forbidden, as some are to admin.
+# So its ConfigMap argocd-cm needs
+#   resource.respectRBAC: strict
 apiVersion: latchkey.dev/v1alpha1
 kind: ClusterAccess
 metadata:
@@ -14,4 +19,3 @@ spec:
         environment: production
       argoCD:
         name: production
-        project: apps

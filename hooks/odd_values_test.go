@@ -68,7 +68,7 @@ func specimens(t *testing.T) (all []specimen) {
 		deckhouseAccesses(t).Use(Admission), requested, registered, managed, installed(t),
 		deckhouseNodes(t, workerScript(theirToken)), deckhouseAccesses(t, ci("")), deckhouseFleet(t, edge("")),
 		mesh(t, vm(every), "{apiVersion: v1, kind: ConfigMap, metadata: {name: istio-ca-root-cert, namespace: apps}, data: {root-cert.pem: PEM}}"),
-		accesses(t, accessYAML("ci", every, editApps, `outputs: [{namespace: ci, name: a}], expiresAt: "2031-01-01T00:00:00Z"`)),
+		accesses(t, accessYAML("ci", every, editApps, `outputs: [{namespace: ci, name: a, format: ArgoCD}], expiresAt: "2031-01-01T00:00:00Z"`)),
 		fleet(t, edge(every), claim("a", "edge", "a")), installed(t).Settings("maxTTL: 5m"),
 	}
 	for _, s := range subjects {

@@ -102,10 +102,11 @@ type Output struct {
 	Format Format `json:"format,omitempty"`
 	// The kubeconfig's key, by default `kubeconfig`. Flux reads `value`.
 	Key SecretKey `json:"key,omitempty"`
-	// The address in the credential: `External`, `InCluster`, or an https URL.
+	// The address in the credential: `External`, `InCluster`, or an https URL. In the format `ArgoCD`
+	// any of them may end in a query, such as `?name=apps`, which tells two entries for one cluster apart.
 	// +kubebuilder:default=External
 	// +kubebuilder:validation:MaxLength=1024
-	// +kubebuilder:validation:Pattern=`^(External|InCluster|https://\S+)$`
+	// +kubebuilder:validation:Pattern=`^((External|InCluster)(\?\S+)?|https://\S+)$`
 	Server string `json:"server,omitempty"`
 	// More labels for the Secret.
 	// +kubebuilder:validation:MaxProperties=32
@@ -128,6 +129,9 @@ type ArgoCD struct {
 	Namespaces []NamespaceName `json:"namespaces,omitempty"`
 	// Whether Argo CD manages cluster-scoped objects as well as those namespaces.
 	ClusterResources bool `json:"clusterResources,omitempty"`
+	// The shard of the application controller that manages the cluster, from 0. By default Argo CD picks one.
+	// +kubebuilder:validation:Minimum=0
+	Shard *int32 `json:"shard,omitempty"`
 }
 
 // Target is another cluster.

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -37,7 +36,9 @@ func TestClusterAccess(t *testing.T) {
 	c.together(map[string]func(cluster){
 		"kubectl can do what was granted and nothing else": exactlyTheGrants,
 		"a client sees no failure in five rotations":       fiveRotations,
-		"Argo CD's and Flux's outputs work as they read":   gitOpsOutputs,
+		"Argo CD's example works as it reads":              argoCDExample,
+		"a query tells two Argo CD outputs apart":          argoCDDuplicates,
+		"Flux's examples work as they read":                fluxExamples,
 		"an output changes to Cluster API's type and back": changingType,
 		"revoking replaces the account":                    revokeAccess,
 		"each output is revoked alone":                     separateOutputs,
@@ -189,28 +190,6 @@ func fiveRotations(c cluster) {
 		})
 		require.Equal(c.t, previous.UID, current.UID)
 	}
-}
-
-func gitOpsOutputs(c cluster) {
-	c.kubectl("apply", "-f", example("clusteraccess-argocd.yaml"), "-f", example("clusteraccess-flux.yaml"))
-	c.awaitReady("clusteraccess/argocd", "clusteraccess/flux")
-	c.listsPods(c.configOf(c.findSecret("flux-system", "apps-kubeconfig").Data["value"]))
-
-	argo := c.findSecret("argocd", "cluster-production")
-	require.Equal(c.t, "cluster", argo.Labels["argocd.argoproj.io/secret-type"])
-	for key, want := range map[string]string{"name": "production", "project": "apps", "namespaces": "apps"} {
-		require.Equal(c.t, want, string(argo.Data[key]))
-	}
-	var config struct {
-		BearerToken     string
-		TLSClientConfig struct{ CAData []byte }
-	}
-	require.NoError(c.t, json.Unmarshal(argo.Data["config"], &config))
-	c.listsPods(&rest.Config{Host: string(argo.Data["server"]), BearerToken: config.BearerToken, TLSClientConfig: rest.TLSClientConfig{CAData: config.TLSClientConfig.CAData}})
-
-	c.annotate("clusteraccess/argocd", "latchkey.dev/revoke=1")
-	require.Equal(c.t, argo.UID, c.next(argo).UID)
-	c.awaitRefused(config.BearerToken)
 }
 
 func revokeAccess(c cluster) {

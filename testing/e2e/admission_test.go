@@ -85,9 +85,10 @@ func accessSchema(c cluster) {
 		"grants: [{role: a}]":              "role needs a namespace",
 		editApps + ", ttl: 0s":             "spec.ttl",
 		editApps + ", expiresAt: tomorrow": "spec.expiresAt",
-		editApps + ", outputs: [{namespace: a, name: b, server: 'http://c'}]":    "spec.outputs[0].server",
-		editApps + ", outputs: [{namespace: a, name: b, format: Token, key: c}]": "key is only for",
-		editApps + ", outputs: [{namespace: a, name: b, format: ClusterAPI}]":    "needs the name <cluster>-kubeconfig",
+		editApps + ", outputs: [{namespace: a, name: b, server: 'http://c'}]":                  "spec.outputs[0].server",
+		editApps + ", outputs: [{namespace: a, name: b, format: Token, key: c}]":               "key is only for",
+		editApps + ", outputs: [{namespace: a, name: b, format: ArgoCD, argoCD: {shard: -1}}]": "argoCD.shard",
+		editApps + ", outputs: [{namespace: a, name: b, format: ClusterAPI}]":                  "needs the name <cluster>-kubeconfig",
 	} {
 		require.ErrorContains(c.t, c.Apply(c.t.Context(), accessYAML("mistaken", fields)), refusal)
 	}

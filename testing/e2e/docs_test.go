@@ -65,7 +65,8 @@ func (c cluster) shell(registry string) func(script string) {
 func TestTheManual(t *testing.T) {
 	onlyOn(t, !inDeckhouse)
 	c := newFullCluster(t)
-	c.kubectl("create", "namespace", "fleet")
+	c.namespaces("fleet", "argocd")
+	c.kubectl("create", "configmap", "argocd-cm", "-n", "argocd")
 	c.start("")
 	registry, stop := newRegistry()
 	defer stop()

@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
@@ -14,6 +16,22 @@ import (
 func (c cluster) fluxSync(manifest string) {
 	c.t.Helper()
 	require.NoError(c.t, flux.Sync(c.t.Context(), c, manifest))
+}
+
+func fluxExamples(c cluster) {
+	c.kubectl("apply", "-f", example("clusteraccess-flux.yaml"), "-f", example("clusteraccess-flux-impersonate.yaml"))
+	c.awaitReady("clusteraccess/flux", "clusteraccess/flux-deployer")
+	// Flux takes the account from the Kustomization's own namespace.
+	listAs := func(secret, account string) error {
+		config := c.configOf(c.findSecret("flux-system", secret).Data["value"])
+		config.Impersonate.UserName = "system:serviceaccount:flux-system:" + account
+		_, err := kubernetes.NewForConfigOrDie(config).CoreV1().Pods("apps").List(c.t.Context(), metav1.ListOptions{})
+		return err
+	}
+	c.listsPods(c.configOf(c.findSecret("flux-system", "apps-kubeconfig").Data["value"]))
+	require.ErrorContains(c.t, listAs("apps-kubeconfig", "deployer"), "cannot impersonate")
+	require.NoError(c.t, listAs("deployer-kubeconfig", "deployer"))
+	require.ErrorContains(c.t, listAs("deployer-kubeconfig", "kustomize-controller"), "cannot impersonate")
 }
 
 func consentUnderFlux(c cluster) {

@@ -52,6 +52,7 @@ func TestRemoteAccess(t *testing.T) {
 		"an output has exactly its grants there":  with(remoteGrants),
 		"the example becomes independent":         with(remoteExample),
 		"Cluster API's example is served":         with(clusterAPIExample),
+		"Argo CD's outputs may have a query":      with(remoteArgoCD),
 		"a bad kubeconfig is refused and not run": with(badKubeconfigs),
 		"proxy-url and tls-server-name are used":  with(behindAProxy),
 		"a different cluster is refused":          with(differentCluster),

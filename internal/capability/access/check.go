@@ -13,7 +13,6 @@ import (
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
-	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
@@ -34,7 +33,7 @@ func check(index int, output v1alpha1.Output, moduleNamespace string) *reason.Pr
 		(inModule && (strings.HasPrefix(name, "latchkey-") || strings.HasPrefix(name, "join-"))) {
 		faults = append(faults, field.Forbidden(path.Child("name"), "names that start like this one are reserved: choose another"))
 	}
-	if _, err := cluster.ParseURL(output.Server); err != nil && strings.Contains(output.Server, ":") {
+	if err := checkServer(output); err != nil {
 		faults = append(faults, field.Forbidden(path.Child("server"), err.Error()))
 	}
 	if output.Format == v1alpha1.FormatClusterAPI {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -132,11 +133,14 @@ func (f Format) argoCD(token secret.Value) (map[string][]byte, error) {
 		namespaces[i] = string(namespace)
 	}
 	data := map[string]string{
-		"name": cmp.Or(options.Name, f.Name), "server": f.Endpoint.Server, "config": string(encoded),
+		"name": cmp.Or(options.Name, f.Name), "server": argoServer(f.Output, f.Endpoint.Server), "config": string(encoded),
 		"project": options.Project, "namespaces": strings.Join(namespaces, ","),
 	}
 	if options.ClusterResources {
 		data["clusterResources"] = "true"
+	}
+	if options.Shard != nil {
+		data["shard"] = strconv.Itoa(int(*options.Shard))
 	}
 	return withoutEmpty(data), err
 }

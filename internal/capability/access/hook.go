@@ -34,7 +34,7 @@ import (
 // hook keeps the account, the bindings and the outputs of each ClusterAccess to this cluster.
 var hook = capability.Hook{
 	Name:     "cluster-access",
-	Bindings: slices.Concat(watch.ClusterBindings, []binding.Watch{roles, clusterRoles}),
+	Bindings: slices.Concat(watch.ClusterBindings, []binding.Watch{roles, clusterRoles, argoOutputs}),
 	Handle:   serve,
 }
 
@@ -107,7 +107,7 @@ func serve(ctx context.Context, p *capability.Pass) (credential.Statuses, error)
 		requests = append(requests, a.Requests(p.View, p.Issuer(a.Account.Account), address)...)
 	}
 	Arbitrate(p.View, requests).Hold(requests)
-	statuses := p.NewRun().Reconcile(ctx, requests)
+	statuses := p.NewRun().Reconcile(ctx, requests, reportDuplicates(p, address)...)
 	return statuses, writeStatuses(ctx, p, accesses, statuses)
 }
 
@@ -136,7 +136,7 @@ func writeStatuses(ctx context.Context, p *capability.Pass, accesses []Access, s
 		}
 		conditions := condition.From(a.shown.Conditions, a.generation, p.View.Now)
 		next := a.Status(conditions, a.generation, outputs, a.Account.Problem)
-		usesExternal := slices.ContainsFunc(a.Spec.Outputs, func(o v1alpha1.Output) bool { return o.Server == v1alpha1.ServerExternal })
+		usesExternal := slices.ContainsFunc(a.Spec.Outputs, func(o v1alpha1.Output) bool { return Server(o) == v1alpha1.ServerExternal })
 		unchecked := meta.FindStatusCondition(next.Conditions, v1alpha1.ConditionServerTrusted) == nil
 		if !usesExternal || noAddress != nil {
 			conditions.Drop(v1alpha1.ConditionServerTrusted)

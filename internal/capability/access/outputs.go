@@ -52,7 +52,7 @@ func (a Access) Requests(view *credential.View, issuer credential.Issuer, addres
 	granted := a.granted()
 	for i, output := range a.Spec.Outputs {
 		output, nothingGranted := a.advertised(output, granted)
-		endpoint, endpointDigest, noAddress := address(output.Server)
+		endpoint, endpointDigest, noAddress := address(Server(output))
 		req := credential.Request{
 			ID:          a.ID(output),
 			Desired:     a.Desired,

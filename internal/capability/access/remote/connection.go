@@ -85,7 +85,7 @@ func (l *connection) learnCA(ctx context.Context, connect kube.Connector, known 
 func (l *connection) direct(ctx context.Context, connect kube.Connector, outputs []v1alpha1.Output) []string {
 	servers := sets.New[string]()
 	for _, output := range outputs {
-		servers.Insert(output.Server)
+		servers.Insert(access.Server(output))
 	}
 	return slices.DeleteFunc(sets.List(servers), func(server string) bool {
 		url, err := cluster.ParseURL(server)

@@ -49,7 +49,7 @@ func (t *reconciler) Requests() []credential.Request {
 	requests := a.Requests(t.View, nil, t.address)
 	for i, output := range a.Spec.Outputs {
 		req := &requests[i]
-		req.Issuer = issuer{t, a.Account.Account, output.Server, req.Content}
+		req.Issuer = issuer{t, a.Account.Account, access.Server(output), req.Content}
 		// A record that has no token must not say so while the account may.
 		if unfinished := t.unfinished(); unfinished != nil && req.Stopped(t.Now) != nil && (known.Closed || !t.Record(req.ID).State.Live) {
 			req.Stops.Add(rotation.RevocationUnfinished, unfinished)
