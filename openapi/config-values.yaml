@@ -144,6 +144,12 @@ properties:
         items:
           type: string
           minLength: 1
+      rootCertConfigMap:
+        description: The ConfigMap in a group's namespace whose `root-cert.pem` is the mesh's CA, as istiod's `PILOT_CA_CERT_CONFIGMAP` names it.
+        type: string
+        default: istio-ca-root-cert
+        maxLength: 253
+        pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'
   clusterAccess:
     description: The credentials of ClusterAccess objects.
     type: object

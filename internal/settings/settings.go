@@ -66,6 +66,8 @@ type WorkloadTokens struct {
 	Tokens
 	Audiences        []string `json:"audiences"`
 	AllowedAudiences []string `json:"allowedAudiences"`
+	// RootCertConfigMap is empty in the settings that an earlier release has kept, which means Istio's default.
+	RootCertConfigMap string `json:"rootCertConfigMap"`
 }
 
 // Invitations are the settings for ClusterInvitations.
@@ -161,6 +163,9 @@ func (s Settings) validate() error {
 	}
 	if _, err := cluster.ParseURL(s.Registrations.DefaultURL); err != nil && !blank(s.Registrations.DefaultURL) {
 		errs = append(errs, fmt.Errorf("registrations.defaultURL: %w", err))
+	}
+	if name := s.WorkloadTokens.RootCertConfigMap; name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
+		errs = append(errs, errors.New("workloadTokens.rootCertConfigMap: must be the name of a ConfigMap"))
 	}
 	// A token with no audience gets the API server's.
 	if audiences := s.WorkloadTokens.Audiences; len(audiences) == 0 || slices.ContainsFunc(audiences, blank) {

@@ -36,6 +36,7 @@ func TestWorkloadTokens(t *testing.T) {
 		"a forged record reaches nothing":                   forgedRecord,
 	})
 	c.step("a restart writes nothing", restartWritesNothing("workload-tokens"))
+	c.step("the root has another name, and outlasts its ConfigMap", renamedRoot)
 	c.step("an outage is no verdict, and a new signing key is", newSigningKey)
 	c.step("an audience that becomes the API server's is revoked", becomesAPICredential)
 	c.step("the CRD may change, go and come back", changingCRD)
@@ -202,4 +203,28 @@ func removeWorkloadGroups(c cluster) {
 	c.kubectl("delete", "-n", "removed", "workloadgroup/removed")
 	c.awaitOutOfMesh(unlabelled, deleted)
 	require.Empty(c.t, append(c.secrets("unlabelled", nil), c.secrets("removed", nil)...))
+}
+
+func renamedRoot(c cluster) {
+	const root = "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: rooted}, data: {root-cert.pem: %s}}"
+	awaitRoot := func(want string) {
+		c.eventually("the root "+want, func() bool { return string(c.secret("rooted", "rooted-token").Data["root-cert.pem"]) == want })
+	}
+	c.workloadSecret("rooted", "")
+	c.apply(root, "istio-ca-root-cert", "default")
+	c.apply(root, "own-root", "own")
+	awaitRoot("default")
+	c.configure("workloadTokens: {rootCertConfigMap: own-root}")
+	awaitRoot("own")
+
+	before := c.secret("rooted", "rooted-token")
+	c.kubectl("delete", "-n", "rooted", "configmap/own-root")
+	c.annotate("-n", "rooted", "workloadgroup/rooted", "latchkey.dev/rotate=1")
+	after := c.next(before)
+	require.Equal(c.t, "RotateRequested", why(after))
+	require.Equal(c.t, "own", string(after.Data["root-cert.pem"]))
+	require.True(c.t, c.inMesh(after))
+
+	c.apply(root, "own-root", "next")
+	awaitRoot("next")
 }

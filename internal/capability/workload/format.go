@@ -6,18 +6,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
-	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
-
-// Root is a namespace's copy of the mesh's CA.
-type Root struct {
-	Namespace, PEM, Digest string
-	Problem                *reason.Problem
-}
 
 // Format is a group's Secret. Its keys are the file names that Istio's agent reads.
 type Format struct {
-	// RootCert is the mesh's CA, if the namespace has it.
+	// RootCert is the mesh's CA, if that is known.
 	RootCert string
 }
 
@@ -33,7 +26,7 @@ func (Format) Token(data map[string][]byte) (secret.Value, error) {
 func (f Format) Render(_ context.Context, token secret.Value) (map[string][]byte, error) {
 	data := map[string][]byte{"token": []byte(token.Reveal()), "istio-token": []byte(token.Reveal())}
 	if f.RootCert != "" {
-		data["root-cert.pem"] = []byte(f.RootCert)
+		data[rootKey] = []byte(f.RootCert)
 	}
 	return data, nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,10 +34,6 @@ var (
 	workloadAccounts = binding.Binding[workloadAccount]{
 		Name: "service-accounts", Kind: kube.ServiceAccount,
 		Reads: binding.Reads{binding.Annotation(v1alpha1.AnnotationWorkloadGroups)}, Limit: MaxConsent, Filter: filterWorkloadAccount,
-	}
-	meshRoots = binding.Binding[Root]{
-		Name: "mesh-roots", Kind: kube.ConfigMap, Named: "istio-ca-root-cert",
-		Reads: binding.Reads{`.data["root-cert.pem"]`}, Limit: MaxRootCert, Filter: binding.Typed(filterMeshRoot),
 	}
 )
 
@@ -70,30 +65,22 @@ func filterWorkloadAccount(object *unstructured.Unstructured) (workloadAccount, 
 	}, object.GetDeletionTimestamp() == nil
 }
 
-func filterMeshRoot(config *corev1.ConfigMap) (Root, bool) {
-	pem := config.Data["root-cert.pem"]
-	if pem == binding.TooLong {
-		return Root{Namespace: config.Namespace, Problem: reason.LimitExceeded.Because(
-			"root-cert.pem in ConfigMap %s is over %d KiB: let Istio write it again", config.Name, MaxRootCert>>10)}, true
-	}
-	return Root{Namespace: config.Namespace, PEM: pem, Digest: naming.Digest(pem)}, true
-}
-
 func serve(ctx context.Context, p *capability.Pass) (credential.Statuses, error) {
 	groups, err := workloadGroups.All(ctx, p.Input)
 	if err != nil {
 		return nil, err
 	}
-	return p.NewRun().Reconcile(ctx, requestsOf(p, groups)), nil
+	var roots map[string]Root
+	if len(groups) > 0 {
+		roots = findRoots(ctx, p.Input)
+	}
+	return p.NewRun().Reconcile(ctx, requestsOf(p, groups, roots)), nil
 }
 
-func requestsOf(p *capability.Pass, groups []workloadGroup) []credential.Request {
-	accounts, roots := map[record.Place]workloadAccount{}, map[string]Root{}
+func requestsOf(p *capability.Pass, groups []workloadGroup, roots map[string]Root) []credential.Request {
+	accounts := map[record.Place]workloadAccount{}
 	for _, account := range workloadAccounts.All(p.Input) {
 		accounts[account.Place] = account
-	}
-	for _, root := range meshRoots.All(p.Input) {
-		roots[root.Namespace] = root
 	}
 	requests, trials := make([]credential.Request, 0, len(groups)), &satoken.Trials{}
 	for group, desired := range capability.Desires(p, groups) {
@@ -102,11 +89,9 @@ func requestsOf(p *capability.Pass, groups []workloadGroup) []credential.Request
 		req := credential.Request{
 			ID:      p.ID(group.Source),
 			Desired: desired,
-			Format:  Format{RootCert: roots[group.Namespace].PEM},
 			Labels:  map[string]string{v1alpha1.LabelWorkloadGroup: naming.Label(group.Name)},
 		}
-		req.Content = roots[group.Namespace].Digest
-		req.Holds.Add(rotation.NoContent, roots[group.Namespace].Problem)
+		roots[group.Namespace].addTo(&req, p.View)
 		if found {
 			req.Stops.Add(rotation.NoIdentity, account.consentTo(group.Name))
 		} else {

@@ -38,6 +38,18 @@ type Request struct {
 	// Absent is set if Stop is for an object that a snapshot lacks. Nothing is
 	// done unless it confirms that with a live read.
 	Absent func(context.Context) bool
+	// Carry is set if the next Secret takes something over from the last. Once that
+	// has been read live, it gives the Format and the Content in place of the request's.
+	Carry func(Last) (Format, string)
+}
+
+// Last is a credential's Secret as it is now.
+type Last struct {
+	// Data is nil if there is no Secret, or it is not Latchkey's.
+	Data map[string][]byte
+	// Intact is true if it is as Latchkey wrote it, and Content is what it was written for.
+	Intact  bool
+	Content string
 }
 
 // Token is a newly made credential, with the times that the server granted.

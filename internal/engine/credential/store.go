@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
@@ -45,7 +46,18 @@ func (c *credential) load(ctx context.Context) (err error) {
 		}
 	}
 	c.rec.ID, c.loaded = c.req.ID, true
+	if c.req.Carry != nil {
+		c.req.Format, c.req.Content = c.req.Carry(c.last())
+	}
 	return nil
+}
+
+func (c *credential) last() Last {
+	last := Last{Intact: c.output() == rotation.Intact, Content: c.rec.State.Content}
+	if c.ours() {
+		last.Data = c.published.Data
+	}
+	return last
 }
 
 // save stores the record if it has changed.
