@@ -45,6 +45,9 @@ func behindRancher(name string, refusal int) func(pair) {
 		require.Regexp(p.t, `Works: +yes`, p.plugin("whois", p.bearer(output)))
 		p.plugin("revoke --yes clusteraccess/" + name)
 		require.False(p.t, p.edge.logsIn(p.bearer(output)))
+
+		p.access(name, viewApps, target(name, false), argoOutput(name+"-argo", p.edge.URL()+"?name="+name))
+		p.edge.listsPods(p.argoConfig(p.secret("ci", name+"-argo")))
 		p.deleteAndAwaitClean(name)
 	}
 }

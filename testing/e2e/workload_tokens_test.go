@@ -18,7 +18,7 @@ import (
 func TestWorkloadTokens(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, controlplane.Options{APIServerFlags: []string{"--service-account-max-token-expiration=1h"}})
-	c.start("{verifyInterval: 15s, workloadTokens: {ttl: 1h, allowedAudiences: [vault, 'https://kubernetes.default.svc']}}")
+	c.start(workloadSettings(""))
 	c.installCRD("istio-workloadgroups.yaml")
 
 	c.together(map[string]func(cluster){
@@ -41,6 +41,10 @@ func TestWorkloadTokens(t *testing.T) {
 	c.step("an audience that becomes the API server's is revoked", becomesAPICredential)
 	c.step("the CRD may change, go and come back", changingCRD)
 	c.step("nothing leaks", nothingLeaks)
+}
+
+func workloadSettings(more string) string {
+	return "{verifyInterval: 15s, workloadTokens: {ttl: 1h, allowedAudiences: [vault, 'https://kubernetes.default.svc'], " + more + "}}"
 }
 
 // tenant makes a namespace with an account "vm" that consents to any group.
@@ -214,7 +218,7 @@ func renamedRoot(c cluster) {
 	c.apply(root, "istio-ca-root-cert", "default")
 	c.apply(root, "own-root", "own")
 	awaitRoot("default")
-	c.configure("workloadTokens: {rootCertConfigMap: own-root}")
+	c.configure(workloadSettings("rootCertConfigMap: own-root"))
 	awaitRoot("own")
 
 	before := c.secret("rooted", "rooted-token")
@@ -227,4 +231,6 @@ func renamedRoot(c cluster) {
 
 	c.apply(root, "own-root", "next")
 	awaitRoot("next")
+	c.configure(workloadSettings(""))
+	awaitRoot("default")
 }

@@ -67,10 +67,10 @@ func takeOver(ctx context.Context, api client.Client, wanted *unstructured.Unstr
 	if err != nil {
 		return err
 	}
-	live.ManagedFields = append(others, metav1.ManagedFieldsEntry{
+	live.ManagedFields = slices.Concat(others, []metav1.ManagedFieldsEntry{{
 		Manager: manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: wanted.GetAPIVersion(),
 		FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{Raw: encoded},
-	})
+	}})
 	return api.Patch(ctx, live, patch, client.FieldOwner(manager))
 }
 

@@ -13,10 +13,10 @@ import (
 
 // What Cluster API asks of a Cluster's kubeconfig. Its controllers see no Secret without the label.
 const (
-	clusterAPIType   corev1.SecretType = "cluster.x-k8s.io/secret"
-	clusterAPILabel                    = "cluster.x-k8s.io/cluster-name"
-	clusterAPISuffix                   = "-kubeconfig"
-	clusterAPIKey                      = "value"
+	clusterAPIType   = corev1.SecretType("cluster.x-k8s.io/secret")
+	clusterAPILabel  = "cluster.x-k8s.io/cluster-name"
+	clusterAPISuffix = "-kubeconfig"
+	clusterAPIKey    = "value"
 )
 
 // clusterName is that of the Cluster whose kubeconfig an output is, if its name gives one.

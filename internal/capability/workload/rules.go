@@ -41,7 +41,8 @@ func Consent(account record.Place, consent, group string) *reason.Problem {
 	// Flux undoes the edits of managers whose names start with kubectl.
 	return reason.NoConsent.Because(
 		"ServiceAccount %q has not consented: kubectl annotate --overwrite --field-manager=%s -n %s serviceaccount %s %s=%s",
-		account.Name, v1alpha1.ManagedBy, account.Namespace, account.Name, v1alpha1.AnnotationWorkloadGroups, strings.Join(append(others, group), ","))
+		account.Name, v1alpha1.ManagedBy, account.Namespace, account.Name,
+		v1alpha1.AnnotationWorkloadGroups, strings.Join(append(others, group), ","))
 }
 
 // Audiences returns those that the group chose, or else the default ones.
