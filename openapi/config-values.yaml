@@ -32,7 +32,7 @@ properties:
       externalURL:
         description: >-
           The API server's https URL. If empty, it is taken from `kube-public/cluster-info`,
-          else from what Deckhouse publishes for its nodes, else from the `kubernetes` EndpointSlice.
+          or else guessed among the API servers' own addresses.
         type: string
         default: ""
         pattern: &url '^\s*(https://\S+)?\s*$'
