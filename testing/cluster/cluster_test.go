@@ -71,7 +71,7 @@ func upgrade(c cluster) {
 	c.serves()
 	c.sh(asCI)
 	require.Equal(c.t, before, c.joinVersion())
-	require.Equal(c.t, "latchkey-module", c.sh("helm list -n latchkey --all --short"))
+	require.Regexp(c.t, `^(latchkey-module ?)+$`, c.sh("kubectl -n latchkey get secrets -l owner=helm -o jsonpath={..labels.name}"))
 }
 
 // startStarved makes a pod of the Deployment's, which its selector does not pick.
