@@ -102,7 +102,8 @@ func TestTheManualForHelm(t *testing.T) {
 	c.awaitTicks("cluster-access", 1)
 	require.Equal(t, output, c.findSecret("ci", "ci"))
 
-	run(upgrade)
+	// Only Helm 4 has this flag, and needs it to replace what the plugin stored.
+	run(strings.TrimSpace(upgrade) + " $(helm upgrade --help | grep -o -e '--force-conflicts ' || true)")
 	require.Equal(t, "nodeTokens:\n  ttl: 8h", strings.TrimSpace(c.plugin("settings get")))
 	c.pluginFails("", "settings set maxPerNamespace=7", "the settings are written by helm")
 	c.plugin("settings set maxPerNamespace=7 --force")

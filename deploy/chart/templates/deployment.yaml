@@ -46,6 +46,7 @@ spec:
             - name: NAMESPACE
               valueFrom:
                 fieldRef:
+                  apiVersion: v1
                   fieldPath: metadata.namespace
             - name: HOME
               value: /tmp

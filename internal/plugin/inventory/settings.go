@@ -84,7 +84,7 @@ func (r Reader) AddressGuess(ctx context.Context) (cluster.Guess, error) {
 }
 
 // deployers are the field managers of the tools that put back what they have applied.
-var deployers = []string{"helm", "helm-controller", "kustomize-controller", "argocd-controller"}
+var deployers = []string{"helm", "helm-controller", "kustomize-controller", "argocd-controller", "argocd-application-controller"}
 
 // Deployer names the tool that has written the settings, if it is one that would undo an edit.
 func (g Given) Deployer() string {

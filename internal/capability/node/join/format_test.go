@@ -130,6 +130,12 @@ func TestTheScriptNamesAMistakeBeforeItRunsAnything(t *testing.T) {
 	}
 }
 
+func TestTheCloudInitFormLeavesRoomInEC2sUserData(t *testing.T) {
+	config, err := CloudConfig(render(t, "https://example.invalid", Node{})[KeyScript], nil, nil)
+	require.NoError(t, err)
+	require.Less(t, len(config), 11<<10, "the limit there is 16 KiB")
+}
+
 func TestCloudInitRunsTheScriptRemovesItAndKeepsItsStatus(t *testing.T) {
 	for _, interpreter := range []string{"#!/bin/sh", "#!/usr/bin/env bash"} {
 		encoded, err := CloudConfig([]byte(interpreter+"\necho \"$@\"; exit 3\n"), []string{"a b"}, map[string][]byte{"kubeletconfiguration.yaml": []byte("a")})

@@ -29,8 +29,7 @@ annotations={{quote .Annotations}}
 write_credentials() {
   cat >"$dir/kubeconfig" <<'LATCHKEY_EOF'
 {{.Kubeconfig}}LATCHKEY_EOF
-  cat >"$dir/ca.crt" <<'LATCHKEY_EOF'
-{{.CA}}LATCHKEY_EOF
+  sed -n 's/^ *certificate-authority-data: *//p' "$dir/kubeconfig" | base64 -d >"$dir/ca.crt"
   sed -n 's/^ *token: *//p' "$dir/kubeconfig" >"$dir/token"
   sed 's/.*/header = "Authorization: Bearer &"/' "$dir/token" >"$dir/curlrc"
 }

@@ -16,15 +16,15 @@ import (
 //go:embed join.sh
 var scriptText string
 
-// scriptTemplate has two here-documents. No line of a kubeconfig can end one,
-// because YAML indents every line that a value contributes, and nor can a line of PEM.
+// scriptTemplate has the kubeconfig in a here-document. No line of that can end it,
+// because YAML indents every line that a value contributes.
 var scriptTemplate = template.Must(template.New(KeyScript).Funcs(template.FuncMap{"quote": naming.ShellWord}).Parse(scriptText))
 
 func (f Format) script(kubeconfig []byte) ([]byte, error) {
 	taints, taintsErr := json.Marshal(f.Node.Taints)
 	var script bytes.Buffer
-	err := scriptTemplate.Execute(&script, struct{ Server, Kubeconfig, CA, Taints, Labels, Annotations string }{
-		Server: f.Endpoint.Server, Kubeconfig: string(kubeconfig), CA: string(f.Endpoint.CA.PEM()),
+	err := scriptTemplate.Execute(&script, struct{ Server, Kubeconfig, Taints, Labels, Annotations string }{
+		Server: f.Endpoint.Server, Kubeconfig: string(kubeconfig),
 		Taints: string(taints), Labels: labels.Set(f.Node.Labels).String(), Annotations: f.Node.annotationsJSON(),
 	})
 	return script.Bytes(), cmp.Or(taintsErr, err)
