@@ -19,7 +19,7 @@ LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 # A shared cache would answer with the paths of another clone, which no path rule matches.
 export GOLANGCI_LINT_CACHE := $(TOOLS)/golangci-lint-cache
 
-.PHONY: help build demo dev test unit cluster-test chaos race bench lint generate bundle publish image chart plugin addon-operator
+.PHONY: help build demo dev test unit cluster-test chaos race race-cache bench lint generate bundle publish image chart plugin addon-operator
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -52,6 +52,10 @@ chaos: build ## Run RUNS seeded fault scenarios, from SEED on
 race: ## Run a little chaos with the race detector, which needs a C compiler
 	CGO_ENABLED=1 go build -race -o bin/race/ ./cmd/latchkey
 	go test -count=1 -timeout=30m -v ./testing/chaos -run=TestChaos -runs=5 -seed=11 -program=bin/race/latchkey
+
+# Compiles what race needs ahead of time.
+race-cache:
+	CGO_ENABLED=1 go build -race -o /dev/null ./cmd/latchkey
 
 bench: build bundle addon-operator ## Measure both hosts against a bare client
 	go run ./testing/bench

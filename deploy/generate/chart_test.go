@@ -71,6 +71,12 @@ podAnnotations: {note: "a\nb: {{ c }}"}`)
 	require.NotNil(t, pod.Spec.Affinity.NodeAffinity)
 }
 
+// At its own CPU request it takes half a minute on a fast machine, which is all that the liveness probe would allow.
+func TestThePodHasMinutesToStart(t *testing.T) {
+	probe := first[appsv1.Deployment](t, "deployment.yaml", "latchkey", "").Spec.Template.Spec.Containers[0].StartupProbe
+	require.GreaterOrEqual(t, int(probe.PeriodSeconds*probe.FailureThreshold), 300)
+}
+
 func TestTheSchemaNamesAMistake(t *testing.T) {
 	for given, named := range map[string]string{
 		"replicas: 1":                                 "replicas",

@@ -17,6 +17,9 @@ func joins(c cluster) {
 		require.NoDirExists(c.t, second.disk+"/etc/kubernetes/pki")
 
 		first.powerOff()
+		// This is the state of cluster-info that kubeadm would wait on. It also leaves the chart, later, to guess the address.
+		c.sh(`kubectl -n kube-public create rolebinding members --role=kubeadm:bootstrap-signer-clusterinfo --group=system:authenticated
+			kubectl -n kube-public delete configmap cluster-info`)
 		c.sh("%s", refusal[strings.LastIndexByte(refusal, '\n'):])
 		c.sh("%s", joinAsNode2(second))
 		c.awaitReady("node-2")
@@ -37,16 +40,14 @@ func joins(c cluster) {
 
 func joinWithOptions(c cluster, m machine) {
 	c.sh(`kubectl latchkey settings set cluster.externalURL=https://%s.1:443`, network)
-	advertise := func(host string) {
-		c.eventually(`kubectl -n kube-public get configmap cluster-info -o yaml | sed 's|https://[0-9.]*|https://%s|' | kubectl replace -f -`, host)
-	}
-	advertise(network + ".99")
-	defer advertise(network + ".1")
+	c.eventually(`kubectl -n kube-public get configmap cluster-info -o yaml | sed 's|https://[0-9.]*|https://%s.99|' | kubectl replace -f -`, network)
 	c.sh(`kubectl patch nodegroup worker --type=merge -p '{"spec": {"nodeTemplate": {"annotations": {"example.com/note": "a \"b\" $(c)\n"}}}}'`)
 	c.eventually("kubectl latchkey join worker | grep example.com/note")
 	require.NoError(c.t, os.Mkdir(c.file("patches"), 0o700))
 	require.NoError(c.t, os.WriteFile(c.file("patches/kubeletconfiguration.yaml"), []byte("maxPods: 42\n"), 0o600))
 
+	c.sh("kubectl latchkey join worker -- --dry-run --skip-phases=preflight --v=2 | %s", m.command("sh -s"))
+	c.requireNoToken(m)
 	c.cloudInit(m, c.sh(`kubectl latchkey join worker --format cloud-init --patches ~/patches -- %s --node-ip %s.22 \
 		--cri-socket=unix:///run/containerd/containerd.sock --kubelet-arg node-labels=rack=a`, noProxy, network))
 	c.awaitReady(m.name)

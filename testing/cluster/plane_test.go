@@ -62,8 +62,9 @@ evictionHard: {nodefs.available: "0%%"}
 func newCluster(t *testing.T) cluster {
 	c := cluster{t, os.Getenv(envDir)}
 	// There is no kube-proxy, so the API server itself has the address of the Service kubernetes.
+	// A bridge with no MAC address of its own takes a port's, and would cut the others off when that machine goes.
 	c.sh(`ip link set lo up && ip address add 10.96.0.1 dev lo && echo 1 >/proc/sys/net/ipv4/ip_forward &&
-		ip link add lan up type bridge && ip address add %s.1/24 dev lan`, network)
+		ip link add lan address 02:00:00:00:00:01 up type bridge && ip address add %s.1/24 dev lan`, network)
 
 	version := c.sh("kubeadm version -o short | grep -o '^v[0-9.]*'")
 	require.NoError(t, os.WriteFile(c.file("kubeadm.yaml"), fmt.Appendf(nil, kubeadmConfig, version), 0o600))

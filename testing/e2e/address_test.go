@@ -88,6 +88,11 @@ func anyClusterInfo(c cluster) {
 	c.kubectl("delete", "rolebinding/cluster-info", "-n", "kube-public")
 	joinsBy(byFile)
 
+	c.kubectl("create", "rolebinding", "members", "-n", "kube-public", "--role=cluster-info", "--group=system:authenticated")
+	c.kubectl("delete", "configmap/cluster-info", "-n", "kube-public")
+	output, err := c.machine(c.secret(home, "join-worker")).Script(c.t.Context())
+	require.NoError(c.t, err, "the token may read cluster-info, which is missing: %s", output)
+
 	// Other tokens' signatures are fresh, and the next will get none.
 	require.NoError(c.t, c.AddClusterInfo(c.t.Context()))
 	c.plugin("rotate nodegroup/worker")

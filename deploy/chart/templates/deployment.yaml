@@ -53,7 +53,7 @@ spec:
           ports:
             - name: http
               containerPort: 9650
-          # Starting takes some seconds of CPU, which is minutes on a node that gives no more than the request.
+          # Starting takes over a second of CPU, which is half a minute or more on a node that gives no more than the request.
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2

@@ -60,12 +60,18 @@ take_option() {
   esac
 }
 
-# Discovery by file works whatever state kube-public/cluster-info is in.
+# With discovery by file, kubeadm takes nothing from cluster-info. But if the token may read that and it is missing,
+# kubeadm waits for it. Asking as another user is refused, and on a refusal kubeadm goes on with the token alone.
 write_config() {
+  discovery="file: {kubeConfigPath: $(text "$dir/kubeconfig")}"
+  if [ "$(status_of /api/v1/namespaces/kube-public/configmaps/cluster-info)" = 404 ]; then
+    echo '    as: latchkey:skip-cluster-info' >>"$dir/kubeconfig"
+    discovery="$discovery, tlsBootstrapToken: '$(cat "$dir/token")'"
+  fi
   cat >"$dir/join.yaml" <<END
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: JoinConfiguration
-discovery: {file: {kubeConfigPath: $(text "$dir/kubeconfig")}}
+discovery: {$discovery}
 patches: {directory: $(text "$patches")}
 nodeRegistration:
   name: $(text "$name")
@@ -83,6 +89,8 @@ request() {
 
 as_token() { request "$@" --config "$dir/curlrc"; }
 
+status_of() { as_token "$1" --retry 3 --output /dev/null --write-out '%{http_code}'; }
+
 # This is false unless nodeTokens.approval leaves the decision to others.
 may_replace_nodes() {
   as_token /apis/authorization.k8s.io/v1/selfsubjectaccessreviews --header 'Content-Type: application/json' \
@@ -92,7 +100,7 @@ may_replace_nodes() {
 
 # kubeadm would wait five minutes in both cases. It reports any other trouble well enough.
 check_before_joining() {
-  case $(as_token "/api/v1/nodes/$name" --output /dev/null --write-out '%{http_code}') in
+  case $(status_of "/api/v1/nodes/$name") in
   401) fail "the token in this script has expired or was revoked: get the script again, with kubectl latchkey join" ;;
   200)
     may_replace_nodes || fail "Node $name exists, and a join token may not take it over. Nothing on this machine was changed.
@@ -182,7 +190,7 @@ dir=$(mktemp -d)
 trap clean_up EXIT
 trap 'exit 1' HUP INT TERM
 write_credentials
-write_config
 check_before_joining
+write_config
 join_unless_denied "$@"
 [ -z "$annotations" ] || [ -n "$partial" ] || annotate
