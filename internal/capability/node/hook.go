@@ -97,10 +97,7 @@ func requestsOf(ctx context.Context, p *capability.Pass, groups []nodeGroup, noA
 		unsafe = unguardable(version)
 	}
 	if len(groups) > 0 && lifetimes(p.Settings).Disabled == nil {
-		var err error
-		if noRights, err = missingRights(ctx, p.Input); err != nil {
-			return nil, err
-		}
+		noRights = missingRights(ctx, p.Input)
 	}
 	noPolicy := watch.Guard(approval.Guarded).Hold(p.Input, p.View.Now)
 

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -21,15 +22,16 @@ var joinRights = binding.Binding[string]{
 	Namespace: metav1.NamespaceSystem, Named: "d8:latchkey:node-join", Filter: binding.Name,
 }
 
-// missingRights is a problem until the RBAC that a join needs exists.
-func missingRights(ctx context.Context, in *binding.Input) (*reason.Problem, error) {
+// missingRights is a problem until the RBAC that a join needs exists. It does not fail, because revocations must go on.
+func missingRights(ctx context.Context, in *binding.Input) *reason.Problem {
 	if joinRights.One(in) != "" {
-		return nil, nil
+		return nil
 	}
-	if closed, err := kubeSystemClosed(ctx, in); closed != nil || err != nil {
-		return closed, err
+	closed, err := kubeSystemClosed(ctx, in)
+	if err != nil {
+		in.Log.Warn("could not tell whether kube-system is closed, and will try again", "error", err)
 	}
-	return reason.Pending.Because("waiting for Helm to create RoleBinding kube-system/%s, which a join needs", joinRights.Named), nil
+	return cmp.Or(closed, reason.Pending.Because("waiting for Helm to create RoleBinding kube-system/%s, which a join needs", joinRights.Named))
 }
 
 // kubeSystemClosed is a problem if Helm would be refused that RBAC, which would fail the whole release.
