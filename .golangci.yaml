@@ -38,6 +38,7 @@ linters:
             - github.com/latchkey-dev/latchkey/internal/report
             - github.com/latchkey-dev/latchkey/internal/engine/rotation
             - github.com/latchkey-dev/latchkey/internal/settings
+            - github.com/latchkey-dev/latchkey/internal/gateway/table
         issuers:
           list-mode: lax
           files: ["**/internal/issuer/**", "!$test"]
@@ -83,6 +84,8 @@ linters:
             - github.com/latchkey-dev/latchkey/internal/binding
             - github.com/latchkey-dev/latchkey/internal/source
             - github.com/latchkey-dev/latchkey/internal/capability
+            - github.com/latchkey-dev/latchkey/internal/gateway/exchange
+            - github.com/latchkey-dev/latchkey/internal/gateway/table
         hooks:
           list-mode: lax
           files: ["**/hooks/*.go", "!$test"]
@@ -120,10 +123,30 @@ linters:
             - github.com/latchkey-dev/latchkey/internal/source
             - github.com/latchkey-dev/latchkey/internal/capability$
             - github.com/latchkey-dev/latchkey/internal/plugin
+            - github.com/latchkey-dev/latchkey/internal/gateway/table
+        # These two are programs of their own, and stay small: they link neither addon-operator nor Helm.
+        gateway-and-agent:
+          list-mode: lax
+          files: ["**/internal/gateway/**", "**/internal/agent/**", "!$test"]
+          deny:
+            - pkg: github.com/latchkey-dev/latchkey/internal
+            - pkg: github.com/latchkey-dev/latchkey/testing
+            - pkg: github.com/flant
+            - pkg: github.com/deckhouse
+            - pkg: sigs.k8s.io/controller-runtime
+          allow:
+            - github.com/latchkey-dev/latchkey/internal/kube/cluster
+            - github.com/latchkey-dev/latchkey/internal/kube/kubeconfig
+            - github.com/latchkey-dev/latchkey/internal/kube/naming
+            - github.com/latchkey-dev/latchkey/internal/kube/probe
+            - github.com/latchkey-dev/latchkey/internal/kube/secret
+            - github.com/latchkey-dev/latchkey/internal/report/version
+            - github.com/latchkey-dev/latchkey/internal/gateway
+            - github.com/latchkey-dev/latchkey/internal/agent
         a-new-layer-needs-a-rule:
           files:
             - "**/internal/**"
-            - "!**/internal/{kube,report,engine,settings,issuer,binding,source,capability,host,plugin}/**"
+            - "!**/internal/{kube,report,engine,settings,issuer,binding,source,capability,host,plugin,gateway,agent}/**"
             - "!$test"
           deny: *own
         only-programs-have-the-list:

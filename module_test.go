@@ -93,11 +93,13 @@ func TestTheNamespaceIsRenderedOnlyWhereItIsNotTheReleases(t *testing.T) {
 	require.Contains(t, render(t, "internal: {namespace: d8-latchkey}")["Namespace/d8-latchkey"], "helm.sh/resource-policy: keep")
 }
 
-func TestOnlyTheViewerRoleIsAggregated(t *testing.T) {
+func TestNoRoleThatReachesAnothersAccessIsAggregatedIntoEdit(t *testing.T) {
 	objects := render(t, "")
 	require.Contains(t, objects["ClusterRole/d8:latchkey:viewer"], "aggregate-to-view")
 	require.Contains(t, objects["ClusterRole/d8:latchkey:editor"], "clusteraccesses")
 	require.NotContains(t, objects["ClusterRole/d8:latchkey:editor"], "aggregate-to")
+	require.Contains(t, objects["ClusterRole/d8:latchkey:tenant"], "aggregate-to-edit")
+	require.Contains(t, objects["ClusterRole/d8:latchkey:tenant"], "resources: [accesses]")
 }
 
 func TestAlertsAreRenderedOnceInTheHostsOwnForm(t *testing.T) {

@@ -26,6 +26,9 @@ spec:
     - jsonPath: .status.outputs[0].expiresAt
       name: Expires
       type: string
+    - jsonPath: .spec.expiresAt
+      name: Ends
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -60,10 +63,15 @@ spec:
             description: The rights, and where the credentials go.
             properties:
               expiresAt:
-                description: When access ends. The object and its outputs stay.
-                format: date-time
-                pattern: ^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                description: When access ends, such as `2030-01-31T18:00:00Z`. The
+                  object and its outputs stay.
+                maxLength: 64
                 type: string
+                x-kubernetes-validations:
+                - message: write a date with a time and a zone, such as 2030-01-31T18:00:00Z
+                    or 2030-01-31T18:00:00+01:00
+                  rule: self.matches(r'^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$')
+                    && timestamp(self).getFullYear() > 0
               grants:
                 description: The roles to bind. There is no default.
                 items:
@@ -95,10 +103,37 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
+              logins:
+                description: Whose OIDC tokens the gateway trades for a token of this
+                  access.
+                items:
+                  description: Login admits the holders of certain OIDC tokens.
+                  properties:
+                    claims:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: |-
+                        What the token must claim. A value is a string, a prefix that ends in `*`, or a list of those. A nested
+                        claim is named by its path, such as `kubernetes.io/namespace`. One of the issuer's `identifiedBy` must be given, with no `*`.
+                      maxProperties: 16
+                      minProperties: 1
+                      type: object
+                    issuer:
+                      description: The name of an issuer in the setting `gateway.issuers`.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                  required:
+                  - claims
+                  - issuer
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
               outputs:
                 description: The Secrets to publish. Each has a token of its own.
                 items:
-                  description: Output is one published Secret.
+                  description: Output is one published Secret, in any namespace.
                   properties:
                     annotations:
                       additionalProperties:
@@ -115,11 +150,12 @@ spec:
                           type: boolean
                         name:
                           description: The cluster's name, by default that of the
-                            ClusterAccess.
+                            access.
                           type: string
                         namespaces:
                           description: The namespaces that Argo CD manages. By default
                             those of the grants, or all if a grant is cluster-wide.
+                            For an Access, its own.
                           items:
                             description: NamespaceName is the name of a namespace.
                             maxLength: 63
@@ -192,7 +228,6 @@ spec:
                       where <cluster> is the name of the Cluster
                     rule: self.format != 'ClusterAPI' || self.name.endsWith('-kubeconfig')
                 maxItems: 8
-                minItems: 1
                 type: array
                 x-kubernetes-list-map-keys:
                 - namespace
@@ -202,8 +237,10 @@ spec:
                 description: How much of the `ttl` is left when a token is replaced.
                   By default half.
                 maxLength: 64
-                pattern: ^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$
                 type: string
+                x-kubernetes-validations:
+                - message: write a positive duration, such as 90m, 1.5h, 7d or 1d12h
+                  rule: self.matches(r'^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$')
               target:
                 description: Another cluster, in which the account, the bindings and
                   the tokens are made.
@@ -288,8 +325,11 @@ spec:
                     description: How long that credential lasts. It is renewed at
                       half, and so outlasts an outage of half this.
                     maxLength: 64
-                    pattern: ^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$
                     type: string
+                    x-kubernetes-validations:
+                    - message: write a positive duration, such as 90m, 1.5h, 7d or
+                        1d12h
+                      rule: self.matches(r'^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$')
                   selfRenew:
                     description: Whether Latchkey keeps a credential of its own for
                       the target, so that the kubeconfig can be deleted.
@@ -305,15 +345,23 @@ spec:
                 description: How long a token lasts, at least 10m. By default the
                   setting `clusterAccess.ttl`.
                 maxLength: 64
-                pattern: ^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$
                 type: string
+                x-kubernetes-validations:
+                - message: write a positive duration, such as 90m, 1.5h, 7d or 1d12h
+                  rule: self.matches(r'^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$')
             required:
             - grants
-            - outputs
             type: object
             x-kubernetes-validations:
             - message: 'target cannot be added or removed: make another ClusterAccess'
               rule: has(self.target) == has(oldSelf.target)
+            - message: give outputs, logins, or both
+              rule: (has(self.outputs) && size(self.outputs) > 0) || (has(self.logins)
+                && size(self.logins) > 0)
+            - message: 'logins cannot have a target: install Latchkey in that cluster,
+                and log in there'
+              rule: '!has(self.target) || !has(self.logins) || size(self.logins) ==
+                0'
           status:
             description: What Latchkey has observed.
             properties:
@@ -381,6 +429,54 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastLogin:
+                description: The last login, as the gateway reports it.
+                properties:
+                  at:
+                    description: When it was.
+                    format: date-time
+                    type: string
+                  issuer:
+                    description: The issuer's name in the settings.
+                    maxLength: 63
+                    type: string
+                  subject:
+                    description: The OIDC token's subject.
+                    maxLength: 256
+                    type: string
+                  tokenID:
+                    description: The ID of the token that was given out, which the
+                      audit log has in `authentication.kubernetes.io/credential-id`.
+                    maxLength: 64
+                    type: string
+                required:
+                - at
+                - issuer
+                type: object
+              logins:
+                description: The state of the logins.
+                properties:
+                  lastHandledRevoke:
+                    description: The last value of the annotation `latchkey.dev/revoke`
+                      that was carried out for them.
+                    type: string
+                  message:
+                    description: The cause, and the cure.
+                    type: string
+                  ready:
+                    description: Whether the gateway has been given all of them.
+                    type: boolean
+                  reason:
+                    description: Why it has not.
+                    type: string
+                  revokedAt:
+                    description: When that was. No OIDC token that was issued until
+                      then is accepted.
+                    format: date-time
+                    type: string
+                required:
+                - ready
+                type: object
               observedGeneration:
                 description: The generation that this status is about.
                 format: int64
@@ -421,7 +517,7 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               target:
-                description: What is known of the target.
+                description: What is known of the target. An Access has none.
                 properties:
                   lastHandledRevoke:
                     description: The last value of the annotation `latchkey.dev/revoke`

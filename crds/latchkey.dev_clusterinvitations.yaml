@@ -84,8 +84,10 @@ spec:
                 description: The time from the invitation's start to its deadline,
                   at which it deletes itself unless Argo CD, Flux or Helm tracks it.
                 maxLength: 64
-                pattern: ^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$
                 type: string
+                x-kubernetes-validations:
+                - message: write a positive duration, such as 90m, 1.5h, 7d or 1d12h
+                  rule: self.matches(r'^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$')
             type: object
             x-kubernetes-validations:
             - message: 'each of clientIDs counts towards maxClusters: raise that,

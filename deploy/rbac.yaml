@@ -55,10 +55,10 @@ rules:
     resources: [clusters]
     verbs: [list]
   - apiGroups: [latchkey.dev]
-    resources: [clusteraccesses, clusterinvitations, registrations]
+    resources: [accesses, clusteraccesses, clusterinvitations, registrations]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [latchkey.dev]
-    resources: [clusteraccesses/status, clusterinvitations/status, registrations/status]
+    resources: [accesses/status, clusteraccesses/status, clusterinvitations/status, registrations/status]
     verbs: [get, update, patch]
   # What is known of the cluster.
   - apiGroups: [""]
@@ -77,7 +77,7 @@ rules:
     verbs: [get, list, watch, create]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [clusteraccesses.latchkey.dev, clusterinvitations.latchkey.dev, registrations.latchkey.dev]
+    resourceNames: [accesses.latchkey.dev, clusteraccesses.latchkey.dev, clusterinvitations.latchkey.dev, registrations.latchkey.dev]
     verbs: [update]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
@@ -85,10 +85,12 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     resourceNames:
+      - access.latchkey.dev
       - certificatesigningrequest.latchkey.dev
       - clusteraccess.latchkey.dev
       - clusterinvitation.latchkey.dev
       - clusterregistration.latchkey.dev
+      - tokenrequest.latchkey.dev
     verbs: [update, patch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
@@ -97,6 +99,15 @@ rules:
   # addon-operator watches each kind that it renders in all namespaces, and Helm waits for that.
   - apiGroups: [monitoring.coreos.com]
     resources: [prometheusrules, podmonitors]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -121,6 +132,16 @@ rules:
     verbs: [get, create, update]
   - apiGroups: [monitoring.coreos.com]
     resources: [prometheusrules, podmonitors]
+    verbs: [get, create, update, patch, delete]
+  # The gateway.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, create, update, patch, delete]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, create, update, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
     verbs: [get, create, update, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -21,8 +21,9 @@ const (
 )
 
 func deckhouseAccesses(t *testing.T, state ...string) *harness.Harness {
-	h := accesses(t, append(state, accountNamespace, inForce(accountPolicy), inForce(joinPolicy), inForce("clusterinvitation.latchkey.dev"))...)
-	return inDeckhouse(h, accountPolicy, joinPolicy, "clusteraccess.latchkey.dev", "clusterinvitation.latchkey.dev")
+	h := accesses(t, append(state, accountNamespace, inForce(accountPolicy), inForce(joinPolicy), inForce("clusterinvitation.latchkey.dev"),
+		inForce(accessPolicy), inForce(tokenPolicy))...)
+	return inDeckhouse(h, accountPolicy, joinPolicy, "clusteraccess.latchkey.dev", "clusterinvitation.latchkey.dev", accessPolicy, tokenPolicy)
 }
 
 func deckhouseFleet(t *testing.T, state ...string) *harness.Harness {

@@ -13,7 +13,8 @@ import (
 )
 
 func TestAnAdmissionFromBeforeThePolicyWasInForceIsDropped(t *testing.T) {
-	h := accesses(t, ci("latchkey.dev/admitted: policy"), inForce("clusterinvitation.latchkey.dev"), inForce(joinPolicy)).Use(Admission)
+	h := accesses(t, ci("latchkey.dev/admitted: policy"), inForce("clusterinvitation.latchkey.dev"), inForce(joinPolicy),
+		inForce(accessPolicy), inForce(tokenPolicy)).Use(Admission)
 	h.Remove(enforcedSince("clusteraccess.latchkey.dev", ""))
 	h.Refuse = func(write string) error {
 		if strings.HasPrefix(write, "create ClusterAccess") {

@@ -81,6 +81,7 @@ var (
 	Discovery, Installation, Admission, Disable = named("discovery"), named("installation"), named("admission"), named("disable")
 	NodeTokens, NodeApproval, WorkloadTokens    = named("node-tokens"), named("node-approval"), named("workload-tokens")
 	ClusterAccess, RemoteAccess                 = named("cluster-access"), named("remote-access")
+	NamespacedAccess, Gateway                   = named("namespaced-access"), named("gateway")
 	Invitations, Registrations                  = named("invitations"), named("registrations")
 )
 

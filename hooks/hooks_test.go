@@ -25,7 +25,7 @@ metadata:
   annotations: {kubectl.kubernetes.io/last-applied-configuration: SECRET}
 spec: {clientRandom: SECRET}
 data: {token: %s, token-secret: %s, value: %s, values: %s, kubeconfig: %s, regCode: %s, certificate: %s, salt: %s, ca.crt: %s,
-  bootstrap.sh: %s, cloud-config: %s}`
+  tls.key: %s, bootstrap.sh: %s, cloud-config: %s}`
 	object := &unstructured.Unstructured{}
 	require.NoError(t, yaml.Unmarshal([]byte(strings.ReplaceAll(laden, "%s", encoded)), object))
 

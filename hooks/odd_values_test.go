@@ -71,6 +71,11 @@ func specimens(t *testing.T) (all []specimen) {
 		accesses(t, accessYAML("ci", every, editApps, `outputs: [{namespace: ci, name: a, format: ArgoCD}], expiresAt: "2031-01-01T00:00:00Z"`)),
 		fleet(t, edge(every), claim("a", "edge", "a")), installed(t).Settings("maxTTL: 5m"),
 	}
+	served = append(served, gateway(t))
+	for _, d := range []*harness.Harness{accesses(t, accessYAML("ci", "", editApps, logins(fromMain))), team(t, ownAccessYAML("", asDeployer, logins(fromMain)))} {
+		d.Settings(withGitHub).Apply(inForce(tokenPolicy))
+		served = append(served, d)
+	}
 	for _, s := range subjects {
 		served = append(served, s.start(t, s.source(every)))
 	}

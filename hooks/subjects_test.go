@@ -12,6 +12,7 @@ import (
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/capability"
 	"github.com/latchkey-dev/latchkey/internal/capability/access"
+	"github.com/latchkey-dev/latchkey/internal/capability/access/namespaced"
 	"github.com/latchkey-dev/latchkey/internal/capability/access/remote"
 	"github.com/latchkey-dev/latchkey/internal/capability/invitation"
 	"github.com/latchkey-dev/latchkey/internal/capability/node"
@@ -40,6 +41,7 @@ var fixtures = map[v1alpha1.Capability][]subject{
 		{"ci", accesses, ci, record.Place{Namespace: "ci", Name: "deploy"}, (*harness.Harness).LogsIn},
 		{"ci", deckhouseAccesses, ci, record.Place{Namespace: "ci", Name: "deploy"}, (*harness.Harness).LogsIn},
 	},
+	namespaced.Name: {{"deploy", team, deploy, record.Place{Namespace: "apps", Name: "deploy"}, (*harness.Harness).LogsIn}},
 	invitation.Name: {
 		{"edge", fleet, edge, record.Place{Namespace: "fleet", Name: "edge"}, (*harness.Harness).LogsIn},
 		{"edge", deckhouseFleet, edge, record.Place{Namespace: "fleet", Name: "edge"}, (*harness.Harness).LogsIn},
@@ -52,7 +54,7 @@ var fixtures = map[v1alpha1.Capability][]subject{
 
 var (
 	subjects       = subjectsOf(func(capability.Descriptor) bool { return true })
-	withAccounts   = subjectsOf(func(d capability.Descriptor) bool { return d.Accounts != nil })
+	withAccounts   = subjectsOf(capability.Descriptor.MakesAccounts)
 	remoteSubjects = subjectsOf(func(d capability.Descriptor) bool { return d.Records == record.ForRemote })
 )
 
@@ -90,7 +92,7 @@ func fromExample(d capability.Descriptor) []subject {
 	works := func(h *harness.Harness, token string) bool { return h.Works(d, token) }
 	source := func(annotations string) string { return example.Source(d, name, annotations) }
 	all := []subject{{name, start, source, example.Secret(d, name, harness.Namespace), works}}
-	if d.Accounts != nil {
+	if d.MakesAccounts() {
 		apart := func(t *testing.T, state ...string) *harness.Harness {
 			return inDeckhouse(start(t, append(state, accountNamespace)...), policies...)
 		}
@@ -121,6 +123,9 @@ func (s subject) served(t *testing.T) (*harness.Harness, *corev1.Secret) {
 
 func forEachSubject(t *testing.T, test func(*testing.T, subject)) {
 	for _, s := range subjects {
-		t.Run(s.name, func(t *testing.T) { test(t, s) })
+		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
+			test(t, s)
+		})
 	}
 }

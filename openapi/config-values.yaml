@@ -45,7 +45,7 @@ properties:
       systemTrust:
         description: >-
           Whether that URL has a publicly trusted certificate. If so, the CA is left out of
-          ClusterAccess outputs and invitations.
+          the outputs of accesses, logins and invitations.
         type: boolean
         default: false
   nodeTokens:
@@ -151,12 +151,12 @@ properties:
         maxLength: 253
         pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'
   clusterAccess:
-    description: The credentials of ClusterAccess objects.
+    description: The credentials of ClusterAccess and Access objects.
     type: object
     default: {}
     properties:
       enabled:
-        description: Turning this off revokes the token of every output, and leaves the outputs in place.
+        description: Turning this off revokes the token of every output and every login, and leaves the outputs in place.
         type: boolean
         default: true
       ttl:
@@ -206,3 +206,51 @@ properties:
         type: string
         default: ""
         pattern: *url
+  gateway:
+    description: The service at which CI jobs and pods of other clusters log in.
+    type: object
+    default: {}
+    properties:
+      enabled:
+        description: Nothing listens until this is on. Turning it off revokes the token of every login.
+        type: boolean
+        default: false
+      url:
+        description: The https URL at which clients reach the gateway. It is also the audience of their OIDC tokens.
+        type: string
+        default: ""
+        pattern: *url
+      ttl:
+        description: How long the token of a login lasts. At least 10m. Lowering it revokes the earlier tokens.
+        type: string
+        default: 1h
+        maxLength: 64
+        pattern: *duration
+      certificateSecret:
+        description: A TLS Secret in the module's namespace for the gateway to serve. If empty, Latchkey keeps a CA and a certificate.
+        type: string
+        default: ""
+      issuers:
+        description: The OIDC issuers that logins may name, each under a name of your choice.
+        type: object
+        default: {}
+        additionalProperties:
+          type: object
+          additionalProperties: false
+          required: [url, identifiedBy]
+          properties:
+            url:
+              description: What its tokens have as `iss`. Its keys are found from there. Changing it revokes its logins' tokens.
+              type: string
+            identifiedBy:
+              description: Claims that a stranger cannot have. Every login must ask for whole values of one of them.
+              type: array
+              minItems: 1
+              items:
+                type: string
+            caBundle:
+              description: The CA certificates for that URL, as PEM or PEM in base64. If left out, the public ones.
+              type: string
+            jwks:
+              description: Its public keys, as the text of a JSON Web Key Set. With this, nothing is fetched.
+              type: string

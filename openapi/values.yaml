@@ -31,6 +31,31 @@ properties:
           approval:
             type: string
             default: NewNodesOnly
+      gateway:
+        description: The settings in force for the gateway, and what its templates need of the cluster.
+        type: object
+        default: {}
+        properties:
+          enabled:
+            type: boolean
+            default: false
+          ttlSeconds:
+            type: integer
+            default: 0
+          audiences:
+            description: Those that the API server gives a token by default.
+            type: array
+            default: []
+            items:
+              type: string
+          certificateSecret:
+            type: string
+            default: ""
+          pod:
+            description: What the gateway's pods take over from Latchkey's own Deployment, if there is one.
+            type: object
+            additionalProperties: true
+            default: {}
       present:
         description: How many exist of the objects whose loss calls for a Helm run.
         type: integer

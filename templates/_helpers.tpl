@@ -43,6 +43,9 @@ metadata:
     helm.sh/resource-policy: keep
     # This is how kubectl latchkey finds the module, with or without a Pod.
     latchkey.dev/namespace: {{ .namespace | quote }}
+    {{- with .annotations }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
   {{- include "latchkey.labels" . | nindent 2 }}
 spec:
   failurePolicy: Fail
@@ -76,14 +79,26 @@ spec:
 {{- define "latchkey.viewRules" -}}
 rules:
   - apiGroups: [latchkey.dev]
-    resources: [clusteraccesses, clusterinvitations, registrations]
+    resources: [accesses, clusteraccesses, clusterinvitations, registrations]
     verbs: [get, list, watch]
+{{- end -}}
+
+{{- /* An Access takes no right that its author lacks, so whoever edits a namespace may have these. */ -}}
+{{- define "latchkey.tenantRules" -}}
+rules:
+  - apiGroups: [latchkey.dev]
+    resources: [accesses]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+{{- end -}}
+
+{{- define "latchkey.gatewayUser" -}}
+system:serviceaccount:{{ .Values.latchkey.internal.namespace }}:latchkey-gateway
 {{- end -}}
 
 {{- define "latchkey.editRules" -}}
 rules:
   - apiGroups: [latchkey.dev]
-    resources: [clusteraccesses, clusterinvitations]
+    resources: [accesses, clusteraccesses, clusterinvitations]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [latchkey.dev]
     resources: [registrations]

@@ -14,3 +14,12 @@ metadata:
   name: d8:latchkey:editor
   {{- include "latchkey.labels" . | nindent 2 }}
 {{ include "latchkey.editRules" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: d8:latchkey:tenant
+  {{- include "latchkey.labels" . | nindent 2 }}
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+{{ include "latchkey.tenantRules" . }}

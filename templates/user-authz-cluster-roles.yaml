@@ -13,6 +13,15 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: d8:user-authz:latchkey:editor
+  annotations:
+    user-authz.deckhouse.io/access-level: Editor
+  {{- include "latchkey.labels" . | nindent 2 }}
+{{ include "latchkey.tenantRules" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: d8:user-authz:latchkey:cluster-admin
   annotations:
     user-authz.deckhouse.io/access-level: ClusterAdmin

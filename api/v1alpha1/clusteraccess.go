@@ -9,6 +9,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=`.status.outputs[0].expiresAt`
+// +kubebuilder:printcolumn:name="Ends",type=string,JSONPath=`.spec.expiresAt`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type ClusterAccess struct {
@@ -31,6 +32,8 @@ type ClusterAccessList struct {
 
 // ClusterAccessSpec is the rights, and where the credentials go.
 // +kubebuilder:validation:XValidation:rule="has(self.target) == has(oldSelf.target)",message="target cannot be added or removed: make another ClusterAccess"
+// +kubebuilder:validation:XValidation:rule="(has(self.outputs) && size(self.outputs) > 0) || (has(self.logins) && size(self.logins) > 0)",message="give outputs, logins, or both"
+// +kubebuilder:validation:XValidation:rule="!has(self.target) || !has(self.logins) || size(self.logins) == 0",message="logins cannot have a target: install Latchkey in that cluster, and log in there"
 type ClusterAccessSpec struct {
 	// The roles to bind. There is no default.
 	// +kubebuilder:validation:MinItems=1
@@ -38,20 +41,24 @@ type ClusterAccessSpec struct {
 	// +listType=atomic
 	Grants []Grant `json:"grants"`
 	// The Secrets to publish. Each has a token of its own.
-	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=8
 	// +listType=map
 	// +listMapKey=namespace
 	// +listMapKey=name
-	Outputs []Output `json:"outputs"`
+	Outputs []Output `json:"outputs,omitempty"`
+	// Whose OIDC tokens the gateway trades for a token of this access.
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=atomic
+	Logins []Login `json:"logins,omitempty"`
 	// How long a token lasts, at least 10m. By default the setting `clusterAccess.ttl`.
 	TTL Duration `json:"ttl,omitempty"`
 	// How much of the `ttl` is left when a token is replaced. By default half.
 	RenewBefore Duration `json:"renewBefore,omitempty"`
-	// When access ends. The object and its outputs stay.
+	// When access ends, such as `2030-01-31T18:00:00Z`. The object and its outputs stay.
+	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:Format=date-time
-	// +kubebuilder:validation:Pattern=`^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule=`self.matches(r'^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$') && timestamp(self).getFullYear() > 0`,message="write a date with a time and a zone, such as 2030-01-31T18:00:00Z or 2030-01-31T18:00:00+01:00"
 	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
 	// Another cluster, in which the account, the bindings and the tokens are made.
 	Target *Target `json:"target,omitempty"`
@@ -67,71 +74,6 @@ type Grant struct {
 	Role RoleName `json:"role,omitempty"`
 	// Where the role applies.
 	Namespace NamespaceName `json:"namespace,omitempty"`
-}
-
-// Format is the shape of an output.
-// +kubebuilder:validation:Enum=Kubeconfig;Token;ArgoCD;ClusterAPI
-type Format string
-
-// The formats.
-const (
-	FormatKubeconfig Format = "Kubeconfig"
-	FormatToken      Format = "Token"
-	FormatArgoCD     Format = "ArgoCD"
-	FormatClusterAPI Format = "ClusterAPI"
-)
-
-// The values of an output's server, apart from a URL.
-const (
-	ServerExternal  = "External"
-	ServerInCluster = "InCluster"
-)
-
-// Output is one published Secret.
-// +kubebuilder:validation:XValidation:rule="!has(self.key) || self.format == 'Kubeconfig'",message="key is only for the format Kubeconfig"
-// +kubebuilder:validation:XValidation:rule="!has(self.argoCD) || self.format == 'ArgoCD'",message="argoCD needs the format ArgoCD"
-// +kubebuilder:validation:XValidation:rule="self.format != 'ClusterAPI' || self.name.endsWith('-kubeconfig')",message="the format ClusterAPI needs the name <cluster>-kubeconfig, where <cluster> is the name of the Cluster"
-type Output struct {
-	// The Secret's namespace.
-	Namespace NamespaceName `json:"namespace"`
-	// The Secret's name.
-	Name SecretName `json:"name"`
-	// `Kubeconfig` has one key. `Token` has `token`, `ca.crt` and `server`. `ArgoCD` is a cluster Secret.
-	// `ClusterAPI` is the kubeconfig of a Cluster, and needs the name `<cluster>-kubeconfig`.
-	// +kubebuilder:default=Kubeconfig
-	Format Format `json:"format,omitempty"`
-	// The kubeconfig's key, by default `kubeconfig`. Flux reads `value`.
-	Key SecretKey `json:"key,omitempty"`
-	// The address in the credential: `External`, `InCluster`, or an https URL. In the format `ArgoCD`
-	// any of them may end in a query, such as `?name=apps`, which tells two entries for one cluster apart.
-	// +kubebuilder:default=External
-	// +kubebuilder:validation:MaxLength=1024
-	// +kubebuilder:validation:Pattern=`^((External|InCluster)(\?\S+)?|https://\S+)$`
-	Server string `json:"server,omitempty"`
-	// More labels for the Secret.
-	// +kubebuilder:validation:MaxProperties=32
-	Labels map[string]string `json:"labels,omitempty"`
-	// More annotations for the Secret.
-	// +kubebuilder:validation:MaxProperties=32
-	Annotations map[string]string `json:"annotations,omitempty"`
-	// How Argo CD sees the cluster.
-	ArgoCD *ArgoCD `json:"argoCD,omitempty"`
-}
-
-// ArgoCD is how Argo CD sees a cluster.
-type ArgoCD struct {
-	// The cluster's name, by default that of the ClusterAccess.
-	Name string `json:"name,omitempty"`
-	// The only project that may use the cluster.
-	Project string `json:"project,omitempty"`
-	// The namespaces that Argo CD manages. By default those of the grants, or all if a grant is cluster-wide.
-	// +listType=set
-	Namespaces []NamespaceName `json:"namespaces,omitempty"`
-	// Whether Argo CD manages cluster-scoped objects as well as those namespaces.
-	ClusterResources bool `json:"clusterResources,omitempty"`
-	// The shard of the application controller that manages the cluster, from 0. By default Argo CD picks one.
-	// +kubebuilder:validation:Minimum=0
-	Shard *int32 `json:"shard,omitempty"`
 }
 
 // Target is another cluster.
@@ -183,7 +125,11 @@ type ClusterAccessStatus struct {
 	// The state of each output.
 	// +listType=atomic
 	Outputs []OutputStatus `json:"outputs,omitempty"`
-	// What is known of the target.
+	// The state of the logins.
+	Logins *LoginsStatus `json:"logins,omitempty"`
+	// The last login, as the gateway reports it.
+	LastLogin *LastLogin `json:"lastLogin,omitempty"`
+	// What is known of the target. An Access has none.
 	Target *TargetStatus `json:"target,omitempty"`
 }
 
@@ -210,22 +156,4 @@ type RenewerStatus struct {
 	RenewAt *metav1.Time `json:"renewAt,omitempty"`
 	// When it expires, as the target granted that.
 	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
-}
-
-// OutputStatus is the state of one published Secret.
-type OutputStatus struct {
-	// The Secret's namespace.
-	Namespace string `json:"namespace"`
-	// The Secret's name.
-	Name string `json:"name"`
-	// Whether it holds a valid token.
-	Ready bool `json:"ready"`
-	// When the token is replaced.
-	RenewAt *metav1.Time `json:"renewAt,omitempty"`
-	// When the token expires.
-	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
-	// Why no token is being issued.
-	Reason string `json:"reason,omitempty"`
-	// The cause, and the cure.
-	Message string `json:"message,omitempty"`
 }

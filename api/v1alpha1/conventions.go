@@ -1,5 +1,5 @@
 // Package v1alpha1 is Latchkey's public API: its own kinds, and the labels and
-// annotations that it reads and writes on others. It imports only apimachinery.
+// annotations that it reads and writes on others. It imports only Kubernetes' API types.
 package v1alpha1
 
 // Labels on the objects that Latchkey creates. They only find candidates:

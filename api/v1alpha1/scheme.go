@@ -17,6 +17,7 @@ var GroupVersion = schema.GroupVersion{Group: "latchkey.dev", Version: "v1alpha1
 // AddToScheme registers Latchkey's own kinds.
 func AddToScheme(scheme *runtime.Scheme) {
 	scheme.AddKnownTypes(GroupVersion,
+		&Access{}, &AccessList{},
 		&ClusterAccess{}, &ClusterAccessList{},
 		&ClusterInvitation{}, &ClusterInvitationList{},
 		&Registration{}, &RegistrationList{},
@@ -38,7 +39,7 @@ const (
 
 // Duration is Go's, plus d and w: 90m, 1.5h, 7d, 1d12h.
 // +kubebuilder:validation:MaxLength=64
-// +kubebuilder:validation:Pattern=`^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$`
+// +kubebuilder:validation:XValidation:rule=`self.matches(r'^\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)(ns|us|µs|ms|s|m|h|d|w)\s*(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w)\s*)*$')`,message="write a positive duration, such as 90m, 1.5h, 7d or 1d12h"
 type Duration string
 
 // NamespaceName is the name of a namespace.
@@ -50,6 +51,11 @@ type NamespaceName string
 // +kubebuilder:validation:MaxLength=253
 // +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
 type SecretName string
+
+// AccountName is the name of a ServiceAccount.
+// +kubebuilder:validation:MaxLength=253
+// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+type AccountName string
 
 // SecretKey is a key of a Secret's data.
 // +kubebuilder:validation:MaxLength=253

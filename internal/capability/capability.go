@@ -5,8 +5,10 @@ package capability
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/binding"
@@ -23,7 +25,7 @@ import (
 type Descriptor struct {
 	// Name is stored in labels and records, and so can never change.
 	Name v1alpha1.Capability
-	// Kind is that of its sources or, without Tokens, of what it makes.
+	// Kind is that of its sources or, without Tokens, of what it makes, if anything.
 	// OtherKinds are any more that it reads or writes, and that Kubernetes lacks.
 	Kind       kube.Kind
 	OtherKinds []kube.Kind
@@ -35,6 +37,8 @@ type Descriptor struct {
 	Helpers []Hook
 	// Values, if set, writes what its templates read.
 	Values *Values
+	// OtherGuards are its admission policies, apart from the Guard of its Tokens.
+	OtherGuards []admission.Guarded
 
 	// Tokens is nil for a capability that issues none.
 	*Tokens
@@ -65,8 +69,11 @@ type Tokens struct {
 	Lifetimes func(settings.Settings) settings.Policy
 	// Guard is its admission policy, if it has one.
 	Guard *admission.Guarded
-	// Accounts is set if each source has an account of its own in this cluster.
+	// Accounts is set if each source has a ledger of objects in this cluster. An account
+	// is among them, unless the Records are beside a tenant's own.
 	Accounts account.Namer
+	// Logins, if set, puts in words who may log in to a source at the gateway.
+	Logins func(*unstructured.Unstructured) []string
 	// OutlivesDisabling, if set, picks the credentials that stay when the module is disabled.
 	OutlivesDisabling func(id record.ID, moduleNamespace string) bool
 
@@ -102,6 +109,24 @@ func (d Descriptor) Credentials(object *unstructured.Unstructured, moduleNamespa
 	return ids
 }
 
+// MakesAccounts reports whether each source has an account of its own in this cluster.
+func (d Descriptor) MakesAccounts() bool {
+	return d.Tokens != nil && d.Accounts != nil && d.Records != record.BesideSecret
+}
+
+// MadeKinds are those of the objects that its ledgers list in this cluster.
+func (d Descriptor) MadeKinds() (kinds []schema.GroupVersionKind) {
+	if d.MakesAccounts() {
+		kinds = slices.Clone(account.Kinds)
+	}
+	for _, kind := range account.LoginKinds {
+		if d.Logins != nil && !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
 // Store is where its records are, for a module in this namespace.
 func (d Descriptor) Store(moduleNamespace string) record.Store {
 	store := record.Store{Capability: d.Name, Location: record.InModule, Namespace: moduleNamespace, Label: string(d.Name)}
@@ -120,15 +145,15 @@ func (d Descriptor) missing() (parts []string) {
 		}
 	}
 	need("Name", d.Name != "")
-	need("Kind", d.Kind.Kind != "" && d.Kind.CRD != "" && len(d.Kind.Versions) > 0)
 	need("Hook", d.Hook.Name != "" && d.Hook.Handle != nil)
 	if d.Tokens == nil {
 		return parts
 	}
+	need("Kind", d.Kind.Kind != "" && d.Kind.CRD != "" && len(d.Kind.Versions) > 0)
 	need("Sources", d.Sources != nil)
 	need("either Secret or Outputs", (d.Secret == nil) != (d.Outputs == nil))
 	need("Records", d.Records != 0)
-	need("Secret, for records beside it", d.Records != record.BesideSecret || d.Secret != nil)
+	need("Accounts, for its Logins", d.Logins == nil || d.Accounts != nil)
 	need("Plugin.PurgeRemote, for records of another cluster", d.Records != record.ForRemote || d.Plugin.PurgeRemote != nil)
 	need("Lifetimes", d.Lifetimes != nil)
 	need("Try", d.Try != nil)

@@ -71,6 +71,9 @@ func (d Descriptor) host(h Hook) Hosted {
 func (d Descriptor) sharedBindings() []binding.Watch {
 	watches := watch.CredentialBindings(d.Store(""))
 	if d.Accounts != nil {
+		watches = append(watches, watch.LedgerBindings(d.Name, d.MadeKinds())...)
+	}
+	if d.MakesAccounts() {
 		watches = append(watches, watch.AccountBindings(d.Name)...)
 	}
 	switch {

@@ -59,7 +59,7 @@ func (l List) OfKind(kind string) (Descriptor, bool) {
 func (l List) Kinds() (kinds []kube.Kind) {
 	for _, d := range l {
 		for _, kind := range append([]kube.Kind{d.Kind}, d.OtherKinds...) {
-			if !slices.ContainsFunc(kinds, func(known kube.Kind) bool { return known.GroupKind == kind.GroupKind }) {
+			if !kind.Empty() && !slices.ContainsFunc(kinds, func(known kube.Kind) bool { return known.GroupKind == kind.GroupKind }) {
 				kinds = append(kinds, kind)
 			}
 		}
@@ -86,6 +86,9 @@ func (l List) Guards() (guards []admission.Guarded) {
 		if d.Guard != nil && !slices.ContainsFunc(guards, func(known admission.Guarded) bool { return known.Kind == d.Guard.Kind }) {
 			guards = append(guards, *d.Guard)
 		}
+	}
+	for _, d := range l {
+		guards = append(guards, d.OtherGuards...)
 	}
 	return guards
 }

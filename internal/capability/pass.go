@@ -44,7 +44,7 @@ func (d Descriptor) newPass(ctx context.Context, in *binding.Input) (*Pass, erro
 	if d.Tokens != nil && d.Guard != nil {
 		p.gate = d.Guard.Gate(ctx, in.API, watch.Guard(*d.Guard).Enforcement().One(in))
 	}
-	if d.Tokens != nil && d.Accounts != nil {
+	if d.MakesAccounts() {
 		p.safety = watch.AccountSafety(in, view.Now)
 	}
 	return p, nil
@@ -102,7 +102,7 @@ func (p *Pass) ReconcileAccounts(ctx context.Context, plans []account.Plan) acco
 	if anchors, used := p.anchors(); used {
 		sweeps = anchors.Sweep(p.View, watch.Anchors(name).All(p.Input))
 	}
-	seen := account.Snapshot{Ledgers: p.Ledgers, Labelled: watch.Made(p.Input, name)}
+	seen := account.Snapshot{Ledgers: p.Ledgers, Labelled: watch.Made(p.Input, name, p.descriptor.MadeKinds())}
 	return account.NewLocal(p.View, seen, p.Platform, p.descriptor.Accounts, exists).Reconcile(ctx, plans, sweeps...)
 }
 
@@ -115,7 +115,7 @@ func (p *Pass) Issuer(of account.ID) credential.Issuer {
 }
 
 func (p *Pass) anchors() (anchors satoken.Anchors, used bool) {
-	return satoken.Anchors{API: p.API, Namespace: p.AccountNamespace}, p.descriptor.Accounts != nil && p.AccountsApart()
+	return satoken.Anchors{API: p.API, Namespace: p.AccountNamespace}, p.descriptor.MakesAccounts() && p.AccountsApart()
 }
 
 // NewRun returns the run that serves the capability's requests.
@@ -138,8 +138,12 @@ func (p *Pass) wanted(ctx context.Context, id record.ID) (bool, error) {
 func (p *Pass) report(statuses credential.Statuses) {
 	gauges := p.Succeeded(p.latest)
 	for _, s := range statuses {
+		secret := s.Secret.String()
+		if s.Logins() {
+			secret = ""
+		}
 		gauges.SetCredential(metrics.Credential{
-			Capability: p.View.Label, Source: s.Source.Reference(), Secret: s.Secret.String(),
+			Capability: p.View.Label, Source: s.Source.Reference(), Secret: secret,
 			Ready: s.Ready, Problem: s.Problem, RenewAt: s.RenewAt, ExpiresAt: s.ExpiresAt,
 		})
 	}

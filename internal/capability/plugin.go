@@ -49,8 +49,12 @@ type Plugin struct {
 	Tracer Tracer
 	// Forecast returns what the settings make of a token's identity, and any reason in them to stop it.
 	Forecast func(object *unstructured.Unstructured, under settings.Settings, serverVersion string) (identity []string, stop *reason.Problem)
+	// ForecastLogins returns any reason in the settings to revoke tokens that logins have got.
+	ForecastLogins func(given record.Logins, under settings.Settings) reason.Reason
 	// Ended is an error if the source gets no more tokens, whatever is asked of it.
 	Ended func(object *unstructured.Unstructured, now time.Time) error
+	// EndsAt is when that will be so. It is zero for a source with no end.
+	EndsAt func(*unstructured.Unstructured) time.Time
 	// RevocationDone reports whether the one with this value has also reached what no Secret shows.
 	RevocationDone func(object *unstructured.Unstructured, value string) bool
 
@@ -82,6 +86,8 @@ type Origin struct {
 	// Subject is who the token says that it is.
 	Subject   string    `json:"subject,omitempty"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	// TokenID is set for a token from the gateway, whose log has the login under it.
+	TokenID string `json:"tokenID,omitempty"`
 
 	// Secret is where the token was published, if that is known.
 	Secret record.Place `json:"-"`

@@ -107,7 +107,10 @@ func (d description) printRequest(t *table) {
 	t.field("Asks for:", d.Rights...)
 	var secrets []string
 	for _, c := range d.Credentials {
-		secrets = append(secrets, "Secret "+c.Secret.String())
+		if !c.Logins() {
+			secrets = append(secrets, "Secret "+c.Secret.String())
+		}
 	}
+	t.field("Logins:", d.Logins...)
 	t.field("Published in:", secrets...)
 }

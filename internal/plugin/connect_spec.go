@@ -43,7 +43,8 @@ func (a additions) apply(spec *v1alpha1.ClusterAccessSpec) (err error) {
 			return fmt.Errorf("--secret %q is not NAMESPACE/NAME", text)
 		}
 		if !access.Publishes(*spec, record.Place{Namespace: parts[0], Name: parts[1]}) {
-			spec.Outputs = append(spec.Outputs, v1alpha1.Output{Namespace: v1alpha1.NamespaceName(parts[0]), Name: v1alpha1.SecretName(parts[1])})
+			named := v1alpha1.LocalOutput{Name: v1alpha1.SecretName(parts[1])}
+			spec.Outputs = append(spec.Outputs, v1alpha1.Output{Namespace: v1alpha1.NamespaceName(parts[0]), LocalOutput: named})
 		}
 	}
 	if len(a.namespaceLabels) > 0 {

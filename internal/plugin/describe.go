@@ -25,6 +25,8 @@ type description struct {
 	Source      record.Source                 `json:"source"`
 	Identity    string                        `json:"identity,omitempty"`
 	Rights      []string                      `json:"rights"`
+	Logins      []string                      `json:"logins,omitempty"`
+	EndsAt      time.Time                     `json:"endsAt,omitzero"`
 	Target      *capability.TargetDescription `json:"target,omitempty"`
 	Credentials []described                   `json:"credentials"`
 	Events      []happening                   `json:"events"`
@@ -74,6 +76,7 @@ func describe(source inventory.Source, items []inventory.Item, on platform.Platf
 	claims, _ := satoken.ReadClaims(items[0].Token())
 	words := source.Capability.Describe(source.Object, claims, on)
 	view := description{Source: source.Source, Identity: cmp.Or(words.Identity, claims.Subject), Rights: words.Rights, Target: words.Target}
+	view.Logins, view.EndsAt = source.Logins, source.EndsAt()
 	for _, item := range items {
 		view.Credentials = append(view.Credentials, described{item, liveTokens(item)})
 	}
@@ -81,6 +84,9 @@ func describe(source inventory.Source, items []inventory.Item, on platform.Platf
 }
 
 func liveTokens(item inventory.Item) (tokens []string) {
+	if item.Logins() {
+		return nil
+	}
 	for _, token := range item.Record.Tokens {
 		if item.Now.Before(token.ExpiresAt) {
 			tokens = append(tokens, token.ID+", until "+stamp(token.ExpiresAt))
@@ -101,6 +107,7 @@ func (d description) print(t *table) {
 	t.field("Source:", inventory.Argument(d.Source))
 	t.field("Identity:", d.Identity)
 	t.field("Rights:", d.Rights...)
+	t.field("Access ends:", stamp(d.EndsAt))
 	if d.Target != nil {
 		t.field("Target:", d.Target.Server)
 	}
@@ -110,12 +117,16 @@ func (d description) print(t *table) {
 	}
 	for _, c := range d.Credentials {
 		t.row(plain)
+		if c.Logins() {
+			d.printLogins(t, c.Item)
+			continue
+		}
 		t.field("Secret:", c.Secret.String())
 		t.row(colourOf(c.Item), "State:", string(c.State))
 		t.field("Cause and cure:", c.Message)
 		if !c.IsZero() {
 			t.field("Issued:", fmt.Sprintf("%s (%s)", stamp(c.IssuedAt), c.IssuedBecause))
-			t.field("Renews in:", until(c.RenewAt, c.Now))
+			t.field("Renews in:", renewsIn(c.Item))
 		}
 		if len(c.LiveTokens) == 0 {
 			c.LiveTokens = []string{"none"}
@@ -130,4 +141,13 @@ func (d description) print(t *table) {
 		events = append(events, fmt.Sprintf("%s  %s: %s", stamp(event.At), event.Reason, event.Message))
 	}
 	t.field("Events:", events...)
+}
+
+func (d description) printLogins(t *table, item inventory.Item) {
+	t.field("Logins:", d.Logins...)
+	t.row(colourOf(item), "State:", string(item.State))
+	t.field("Cause and cure:", item.Message)
+	if last := item.LastLogin; last != nil {
+		t.field("Last login:", fmt.Sprintf("%s, by %q of %s, with the token ID %s", stamp(last.At.Time), last.Subject, last.Issuer, last.TokenID))
+	}
 }

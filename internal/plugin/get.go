@@ -76,6 +76,12 @@ func (s *session) credentials(ctx context.Context, args []string, secretName str
 		return nil, err
 	}
 	ids := source.Credentials
+	if len(ids) == 0 {
+		return nil, fmt.Errorf("%s has only logins: get a token with `latchkey-agent login`, or add an output", inventory.Argument(source.Source))
+	}
+	if end := source.EndsAt(); !end.IsZero() {
+		s.progress("Access ends at %s.", stamp(end))
+	}
 	if s.explicit && source.Namespace == "" {
 		if here := slices.DeleteFunc(slices.Clone(ids), func(id record.ID) bool { return id.Secret.Namespace != s.Namespace }); len(here) > 0 {
 			return here, nil

@@ -104,6 +104,8 @@ func (s *session) ask(ctx context.Context, op *operation, dryRun bool) error {
 	switch {
 	case suspended && op.verb.name == rotate.name:
 		return errors.New("it is suspended: resume it, which issues a new token")
+	case len(op.Credentials) == 0 && op.verb.name == rotate.name:
+		return errors.New("it has only logins, and each of those gets a new token: to kill the earlier ones, revoke it")
 	case suspended && op.verb.name == revoke.name:
 		op.verb.issues = false
 	}
@@ -178,6 +180,9 @@ func (s *session) awaitLatchkey(ctx context.Context, op *operation, timeout time
 
 // acted reports whether Latchkey has done its part for one credential.
 func (op *operation) acted(before, after inventory.Item) bool {
+	if after.Logins() {
+		return op.actedOnLogins(after)
+	}
 	reissued := after.Token().Reveal() != before.Token().Reveal() && after.Token().Reveal() != "" && !after.IsZero()
 	// Without the record, a stopped state is Latchkey's word that the tokens are dead.
 	stopped := after.IsZero() && after.State.Stopped()
@@ -193,6 +198,19 @@ func (op *operation) acted(before, after inventory.Item) bool {
 		return reissued
 	default:
 		return reissued || (!before.IsZero() && after.State == inventory.Ready)
+	}
+}
+
+func (op *operation) actedOnLogins(after inventory.Item) bool {
+	switch op.verb.name {
+	case revoke.name:
+		return after.RevokeHandled
+	case suspend.name:
+		return after.State.Stopped()
+	case rotate.name:
+		return true
+	default:
+		return after.State == inventory.Ready
 	}
 }
 
@@ -232,11 +250,15 @@ func (op *operation) result(dryRun bool) string {
 	switch {
 	case dryRun:
 		return op.verb.done + " (dry run)"
+	case len(op.Credentials) == 0 && op.verb.kills:
+		return op.verb.done + ": the tokens of its logins are rejected"
+	case len(op.Credentials) == 0:
+		return op.verb.done + ": its logins are in force"
 	case !op.verb.kills:
 		return op.verb.done + ": it has a working token"
 	}
 	for _, item := range op.after {
-		if item.IsZero() {
+		if item.IsZero() && !item.Logins() {
 			return fmt.Sprintf("%s: the old tokens are rejected, and it has no new one (%s)", op.verb.done, item.State)
 		}
 	}

@@ -31,7 +31,7 @@ func (s *session) purge() *cobra.Command {
 				return err
 			}
 			// Only a record leads to a Secret that may be removed.
-			items = slices.DeleteFunc(items, func(item inventory.Item) bool { return item.Record.UID == "" })
+			items = slices.DeleteFunc(items, func(item inventory.Item) bool { return item.Record.UID == "" && !item.Logins() })
 			if err := s.printItems(items, ""); err != nil || dryRun {
 				return err
 			}

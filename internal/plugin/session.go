@@ -92,7 +92,7 @@ func (s *session) source(ctx context.Context, args ...string) (inventory.Source,
 		return inventory.Source{}, err
 	}
 	source, err := s.Get(ctx, kind, named.Namespace, named.Name)
-	if err == nil && len(source.Credentials) == 0 {
+	if err == nil && !source.Asks() {
 		err = fmt.Errorf("%s does not ask Latchkey for a credential", inventory.Argument(source.Source))
 	}
 	return source, err

@@ -135,7 +135,11 @@ func (s *session) warnOfRevocations(ctx context.Context, inForce, next settings.
 	default:
 		s.progress("This revokes every token of:")
 		for _, r := range revocations {
-			s.progress("  %s, in Secret %s (%s)", inventory.Argument(r.Source), r.Secret, r.Reason)
+			where := "in Secret " + r.Secret.String()
+			if r.Logins() {
+				where = "from its logins"
+			}
+			s.progress("  %s, %s (%s)", inventory.Argument(r.Source), where, r.Reason)
 		}
 	}
 	if !ask {

@@ -80,18 +80,34 @@ func (s *session) printItems(items []inventory.Item, output format) error {
 			s.progress("No credentials found.")
 			return
 		}
-		columns := 5
+		columns := 7
 		if output == "wide" {
-			columns = 7
+			columns = 9
 		}
-		t.row(plain, []string{"SOURCE", "SECRET", "STATE", "RENEWS IN", "EXPIRES IN", "ISSUED BECAUSE", "MESSAGE"}[:columns]...)
+		t.row(plain, []string{"SOURCE", "SECRET", "STATE", "RENEWS IN", "EXPIRES IN", "ENDS IN", "LAST LOGIN", "ISSUED BECAUSE", "MESSAGE"}[:columns]...)
 		for _, item := range items {
 			t.row(colourOf(item), []string{
-				strings.ToLower(item.Source.Kind) + "/" + item.Source.Name, item.Secret.String(), string(item.State),
-				until(item.RenewAt, item.Now), until(item.ExpiresAt, item.Now), cmp.Or(string(item.IssuedBecause), "-"), item.Message,
+				strings.ToLower(item.Source.Kind) + "/" + item.Source.Name, item.Where(), string(item.State),
+				renewsIn(item), until(item.ExpiresAt, item.Now), until(item.EndsAt, item.Now), lastLogin(item),
+				cmp.Or(string(item.IssuedBecause), "-"), item.Message,
 			}[:columns]...)
 		}
 	})
+}
+
+// renewsIn shows no renewal of a token that lasts until its source ends.
+func renewsIn(item inventory.Item) string {
+	if !item.EndsAt.IsZero() && !item.RenewAt.Before(item.EndsAt) {
+		return "-"
+	}
+	return until(item.RenewAt, item.Now)
+}
+
+func lastLogin(item inventory.Item) string {
+	if item.LastLogin == nil {
+		return "-"
+	}
+	return stamp(item.LastLogin.At.Time)
 }
 
 func colourOf(item inventory.Item) string {

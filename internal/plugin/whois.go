@@ -134,6 +134,7 @@ func (v verdict) print(t *table) {
 		t.field("Source:", "this token is not Latchkey's")
 	}
 	t.field("Subject:", v.Subject)
+	t.field("Token ID:", v.TokenID)
 	t.field("Expires:", stamp(v.ExpiresAt))
 	switch {
 	case v.Works == nil:

@@ -34,6 +34,7 @@ type Settings struct {
 	ClusterAccess     Tokens           `json:"clusterAccess"`
 	Invitations       Invitations      `json:"invitations"`
 	Registrations     Registrations    `json:"registrations"`
+	Gateway           Gateway          `json:"gateway"`
 
 	// Mistake is set if the settings have any fault. They are then in force only if there have never been better ones.
 	Mistake *reason.Problem `json:"-"`
@@ -142,7 +143,8 @@ func Invalid(fault error) Settings {
 }
 
 func (s Settings) validate() error {
-	errs := []error{s.Cluster.Validate(), s.NodeTokens.validate()}
+	_, gatewayErr := s.Gateway.config()
+	errs := []error{s.Cluster.Validate(), s.NodeTokens.validate(), gatewayErr}
 	if _, err := duration.Parse(s.MaxTTL); err != nil {
 		errs = append(errs, fmt.Errorf("maxTTL: %w", err))
 	}

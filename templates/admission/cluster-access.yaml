@@ -19,13 +19,13 @@ only twice in an expression and 28 times in all. The CRD caps both lists at 8.
       messageExpression: >-
         'spec.grants[{{ $i }}]: you need the right to create ' + {{ $grant }}.bindings + {{ $grant }}.where
     - expression: >-
-        size(object.spec.outputs) <= {{ $i }} ||
+        size(object.spec.?outputs.orValue([])) <= {{ $i }} ||
         authorizer.group('').resource('secrets').namespace(object.spec.outputs[{{ $i }}].namespace).check('create').allowed()
       reason: Forbidden
       messageExpression: >-
         'spec.outputs[{{ $i }}]: you need the right to create secrets in namespace ' + object.spec.outputs[{{ $i }}].namespace
 {{- end }}
-    - expression: size(object.spec.grants) <= 8 && size(object.spec.outputs) <= 8
+    - expression: size(object.spec.grants) <= 8 && size(object.spec.?outputs.orValue([])) <= 8
       message: at most 8 grants and 8 outputs can be checked
     - expression: >-
         !has(object.spec.target) ||

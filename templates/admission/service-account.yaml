@@ -27,18 +27,27 @@ The hooks make that namespace, and only once this is in force.
       expression: {{ $home | toJson | toJson }}
     - name: resource
       expression: request.resource.resource + '.' + request.resource.group
+    - name: gateway
+      expression: {{ include "latchkey.gatewayUser" . | toJson | toJson }}
     - name: verbs
       expression: "{'UPDATE': ['update', 'patch'], 'DELETE': ['delete', 'deletecollection']}[?request.operation].orValue(['create'])"
   validations:
     {{- include "latchkey.probe" . | nindent 4 }}
     # Nobody needs these here, and a controller could be led to make them.
     - expression: >-
-        request.operation != 'CREATE' || !(variables.resource in ['pods.', 'rolebindings.rbac.authorization.k8s.io'] ||
+        request.operation != 'CREATE' || !(variables.resource == 'pods.' ||
         variables.resource == 'secrets.' && object.?type.orValue('') == 'kubernetes.io/service-account-token')
       reason: Forbidden
-      message: the namespace of Latchkey's accounts may have no pod, no RoleBinding and no token Secret
+      message: the namespace of Latchkey's accounts may have no pod and no token Secret
     - expression: >-
-        variables.resource == 'namespaces.' || variables.verbs.exists(verb,
+        variables.resource != 'rolebindings.rbac.authorization.k8s.io' || request.operation == 'DELETE' ||
+        object.?subjects.orValue([]).map(s, s.kind + ':' + s.?namespace.orValue('') + ':' + s.name) == ['ServiceAccount:' + variables.home + ':latchkey-gateway']
+      reason: Forbidden
+      message: the namespace of Latchkey's accounts may have no RoleBinding but the gateway's
+    # The gateway's own policy confines its tokens.
+    - expression: >-
+        variables.resource == 'namespaces.' ||
+        (request.userInfo.username == variables.gateway && request.?subResource.orValue('') == 'token') || variables.verbs.exists(verb,
         authorizer.group(request.resource.group).resource(request.resource.resource).subresource(request.?subResource.orValue(''))
         .namespace(variables.home).check(verb).allowed())
       reason: Forbidden

@@ -33,6 +33,15 @@ metadata:
     rbac.deckhouse.io/aggregate-to-kubernetes-as: viewer
 rules:
   - apiGroups: [latchkey.dev]
-    resources: [clusterinvitations]
+    resources: [accesses, clusterinvitations]
     verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: d8:use:capability:module:latchkey:edit
+  {{- include "latchkey.labels" . | nindent 2 }}
+    rbac.deckhouse.io/kind: use
+    rbac.deckhouse.io/aggregate-to-kubernetes-as: manager
+{{ include "latchkey.tenantRules" . }}
 {{- end }}

@@ -9,7 +9,7 @@ import (
 func newAccess(i int) *v1alpha1.ClusterAccess {
 	return &v1alpha1.ClusterAccess{ObjectMeta: metav1.ObjectMeta{Name: name(i)}, Spec: v1alpha1.ClusterAccessSpec{
 		Grants:  []v1alpha1.Grant{{ClusterRole: "view", Namespace: "apps"}},
-		Outputs: []v1alpha1.Output{{Namespace: "apps", Name: v1alpha1.SecretName(name(i))}},
+		Outputs: []v1alpha1.Output{{Namespace: "apps", LocalOutput: v1alpha1.LocalOutput{Name: v1alpha1.SecretName(name(i))}}},
 	}}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/capability"
 	"github.com/latchkey-dev/latchkey/internal/capability/access"
+	"github.com/latchkey-dev/latchkey/internal/capability/access/namespaced"
 	"github.com/latchkey-dev/latchkey/internal/capability/access/remote"
 	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/capability/invitation"
@@ -41,6 +42,7 @@ func fixtures() map[v1alpha1.Capability]subject {
 		node.Name:       {"node", func(c cluster, source string) { c.nodeGroup(source, "") }, home, "join-%s", false, true},
 		workload.Name:   {"workload", func(c cluster, source string) { c.workloadGroup("mesh", source, "") }, "mesh", "%s-token", true, false},
 		access.Name:     {"access", func(c cluster, source string) { c.access(source, editApps) }, "ci", "%s", true, true},
+		namespaced.Name: {"own", askOwn, "mesh", "%s", true, true},
 		invitation.Name: {"invitation", func(c cluster, source string) { c.apply("%s", invitationYAML(source, "")) }, "fleet-default", "%s", true, true},
 		remote.Name:     {"target", askRemote, "ci", "%s", true, false},
 	}
@@ -66,6 +68,10 @@ func (c cluster) subjects(list capability.List) (all []subject) {
 		all = append(all, k)
 	}
 	return all
+}
+
+func askOwn(c cluster, source string) {
+	c.apply("{apiVersion: latchkey.dev/v1alpha1, kind: Access, metadata: {name: %s, namespace: mesh}, spec: {serviceAccountName: default, outputs: [{name: %[1]s}]}}", source)
 }
 
 // askRemote uses a certificate, which outlives a new signing key.

@@ -28,13 +28,15 @@ func (c *Cluster) mint(account client.Object, request *authenticationv1.TokenReq
 		return err
 	}
 	ttl := time.Duration(*request.Spec.ExpirationSeconds) * time.Second
-	claims := satoken.Claims{Audiences: request.Spec.Audiences, IssuedAt: c.now.Unix(), ExpiresAt: c.now.Add(min(ttl, cmp.Or(c.MaxTokenTTL, ttl))).Unix()}
-	if len(claims.Audiences) == 0 {
-		claims.Audiences = []string{APIAudience}
+	if len(request.Spec.Audiences) == 0 {
+		request.Spec.Audiences = []string{APIAudience}
 	}
+	claims := satoken.Claims{Audiences: request.Spec.Audiences, IssuedAt: c.now.Unix(), ExpiresAt: c.now.Add(min(ttl, cmp.Or(c.MaxTokenTTL, ttl))).Unix()}
 	claims.Kubernetes.Namespace = account.GetNamespace()
 	claims.Kubernetes.Account = satoken.Object{Name: account.GetName(), UID: account.GetUID()}
-	claims.Kubernetes.Secret = satoken.Object{Name: request.Spec.BoundObjectRef.Name, UID: request.Spec.BoundObjectRef.UID}
+	if bound := request.Spec.BoundObjectRef; bound != nil {
+		claims.Kubernetes.Secret = satoken.Object{Name: bound.Name, UID: bound.UID}
+	}
 	// The fake server checks no signature. A new key makes each token differ from the last.
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.HS256, Key: []byte(rand.Text() + rand.Text())}, nil)
 	if err != nil {

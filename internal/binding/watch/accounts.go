@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/binding"
@@ -32,20 +33,24 @@ func LedgersByMark(in *binding.Input, capability v1alpha1.Capability) map[string
 	return ledgers
 }
 
-func made(capability v1alpha1.Capability) (bindings []binding.Binding[account.Labelled]) {
-	for _, kind := range account.Kinds {
-		reads := binding.Reads{binding.Version, binding.Annotation(v1alpha1.AnnotationSource)}
-		if strings.HasSuffix(kind.Kind, "Binding") {
-			reads = append(reads, ".roleRef | .kind, .name")
-		}
-		bindings = append(bindings, binding.Binding[account.Labelled]{
-			Name: "made-" + strings.ToLower(kind.Kind), Kind: kind, Labels: binding.Labelled(v1alpha1.LabelAccount, string(capability)), Reads: reads, Limit: 1 << 10,
-			Filter: func(object *unstructured.Unstructured) (account.Labelled, bool) {
-				return account.LabelledOf(object), true
-			},
-		})
+func made(capability v1alpha1.Capability, kind schema.GroupVersionKind) binding.Binding[account.Labelled] {
+	objects := binding.Binding[account.Labelled]{
+		Name: "made-" + strings.ToLower(kind.Kind), Kind: kind, Labels: binding.Labelled(v1alpha1.LabelAccount, string(capability)),
+		Reads: binding.Reads{binding.Version, binding.Annotation(v1alpha1.AnnotationSource)}, Limit: 1 << 10,
+		Filter: func(object *unstructured.Unstructured) (account.Labelled, bool) {
+			return account.LabelledOf(object), true
+		},
 	}
-	return bindings
+	switch kind.Kind {
+	case account.RoleBinding, account.ClusterRoleBinding:
+		objects.Reads = append(objects.Reads, ".roleRef | .kind, .name")
+	case account.Anchor:
+		// Ledgers have the same label.
+		objects.Fields = map[string]string{"type": string(account.AnchorType)}
+	case account.ConfigMap:
+		objects.Namespace = binding.InModule
+	}
+	return objects
 }
 
 // Anchors watches the anchors of one capability, where the accounts are apart from their records.
@@ -59,20 +64,25 @@ func Anchors(capability v1alpha1.Capability) binding.Binding[satoken.Anchor] {
 	}
 }
 
-// AccountBindings are what the functions in this file and AccountSafety read.
+// AccountBindings are what Anchors and AccountSafety read.
 func AccountBindings(capability v1alpha1.Capability) []binding.Watch {
-	watches := slices.Concat([]binding.Watch{Ledgers(capability), Anchors(capability)}, Guard(account.Guarded).Bindings(), AccountNamespaceBindings)
-	for _, kind := range made(capability) {
-		watches = append(watches, kind)
+	return slices.Concat([]binding.Watch{Anchors(capability)}, Guard(account.Guarded).Bindings(), AccountNamespaceBindings)
+}
+
+// LedgerBindings are what LedgersByMark and Made read.
+func LedgerBindings(capability v1alpha1.Capability, kinds []schema.GroupVersionKind) []binding.Watch {
+	watches := []binding.Watch{Ledgers(capability)}
+	for _, kind := range kinds {
+		watches = append(watches, made(capability, kind))
 	}
 	return watches
 }
 
-// Made returns the objects that are labelled as made for one capability's accounts.
-func Made(in *binding.Input, capability v1alpha1.Capability) map[record.Ref]account.Labelled {
+// Made returns the objects of these kinds that are labelled as made for one capability's sources.
+func Made(in *binding.Input, capability v1alpha1.Capability, kinds []schema.GroupVersionKind) map[record.Ref]account.Labelled {
 	objects := map[record.Ref]account.Labelled{}
-	for _, kind := range made(capability) {
-		for _, object := range kind.All(in) {
+	for _, kind := range kinds {
+		for _, object := range made(capability, kind).All(in) {
 			objects[object.Ref] = object
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/gateway/table"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
 )
 
@@ -24,14 +25,34 @@ func reserved(key string) bool {
 		slices.Contains([]string{v1alpha1.LabelManagedBy, "heritage", corev1.LastAppliedConfigAnnotation}, key)
 }
 
+// The starts of names that no output may have, anywhere and in the module's namespace.
+var (
+	reservedNames    = []string{record.NamePrefix, table.AnchorPrefix, "bootstrap-token-", "sh.helm.release."}
+	reservedInModule = []string{"latchkey-", "join-"}
+)
+
+// keysLength is what an output adds to its record.
+func keysLength(output v1alpha1.Output) (length int) {
+	for _, keyed := range []map[string]string{output.Labels, output.Annotations} {
+		for key := range keyed {
+			length += len(key)
+		}
+	}
+	return length
+}
+
 // check finds in an output what the CRD's schema cannot.
-func check(index int, output v1alpha1.Output, moduleNamespace string) *reason.Problem {
+func check(index int, output v1alpha1.Output, store record.Store) *reason.Problem {
 	path := field.NewPath("spec", "outputs").Index(index)
 	faults := checkMetadata(path, "labels", output.Labels, output.Annotations)
-	name, inModule := string(output.Name), string(output.Namespace) == moduleNamespace
-	if strings.HasPrefix(name, record.NamePrefix) || strings.HasPrefix(name, "bootstrap-token-") || strings.HasPrefix(name, "sh.helm.release.") ||
-		(inModule && (strings.HasPrefix(name, "latchkey-") || strings.HasPrefix(name, "join-"))) {
+	name, inModule := string(output.Name), string(output.Namespace) == store.Namespace
+	starts := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+	if slices.ContainsFunc(reservedNames, starts) || (inModule && slices.ContainsFunc(reservedInModule, starts)) {
 		faults = append(faults, field.Forbidden(path.Child("name"), "names that start like this one are reserved: choose another"))
+	}
+	if store.Location == record.BesideSecret && keysLength(output) > record.MaxTenantKeys {
+		faults = append(faults, field.Forbidden(path, fmt.Sprintf(
+			"the keys of its labels and annotations have over %d characters together: remove some", record.MaxTenantKeys)))
 	}
 	if err := checkServer(output); err != nil {
 		faults = append(faults, field.Forbidden(path.Child("server"), err.Error()))

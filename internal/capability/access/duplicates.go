@@ -41,7 +41,7 @@ func filterArgoOutputs(whole *unstructured.Unstructured) (outputs []argoOutput, 
 	}
 	for _, output := range object.Spec.Outputs {
 		if output.Format == v1alpha1.FormatArgoCD && accepted(object.Status, output) {
-			kept := v1alpha1.Output{Namespace: output.Namespace, Name: output.Name, Server: output.Server}
+			kept := v1alpha1.Output{Namespace: output.Namespace, LocalOutput: v1alpha1.LocalOutput{Name: output.Name, Server: output.Server}}
 			outputs = append(outputs, argoOutput{Source: object.Source, Output: kept, Target: target})
 		}
 	}

@@ -20,7 +20,7 @@ import (
 
 // Format is one output's Secret.
 type Format struct {
-	// Name is that of the ClusterAccess.
+	// Name is that of the access.
 	Name     string
 	Grants   []v1alpha1.Grant
 	Output   v1alpha1.Output
@@ -90,11 +90,7 @@ func (f Format) Render(_ context.Context, token secret.Value) (map[string][]byte
 	case v1alpha1.FormatArgoCD:
 		return f.argoCD(token)
 	case v1alpha1.FormatKubeconfig, v1alpha1.FormatClusterAPI, "":
-		var only string
-		if namespaces := f.namespaces(); len(namespaces) == 1 {
-			only = string(namespaces[0])
-		}
-		config, err := kubeconfig.Write(f.Name, only, f.Endpoint, token)
+		config, err := kubeconfig.Write(f.Name, onlyNamespace(f.Grants), f.Endpoint, token)
 		return map[string][]byte{f.key(): config}, err
 	default:
 		return nil, f.unknown()
@@ -105,10 +101,18 @@ func (f Format) unknown() error {
 	return fmt.Errorf("the format %q is not known to this release", f.Output.Format)
 }
 
-// namespaces are those of the grants, or none if one is cluster-wide.
-func (f Format) namespaces() []v1alpha1.NamespaceName {
+// onlyNamespace is empty unless all of the grants are in one.
+func onlyNamespace(grants []v1alpha1.Grant) string {
+	if namespaces := namespacesOf(grants); len(namespaces) == 1 {
+		return string(namespaces[0])
+	}
+	return ""
+}
+
+// namespacesOf are those of the grants, or none if one is cluster-wide.
+func namespacesOf(grants []v1alpha1.Grant) []v1alpha1.NamespaceName {
 	var namespaces []v1alpha1.NamespaceName
-	for _, grant := range f.Grants {
+	for _, grant := range grants {
 		if grant.Namespace == "" {
 			return nil
 		}
@@ -126,7 +130,7 @@ func (f Format) argoCD(token secret.Value) (map[string][]byte, error) {
 	options := *cmp.Or(f.Output.ArgoCD, &v1alpha1.ArgoCD{})
 	if len(options.Namespaces) == 0 {
 		// Otherwise Argo CD would list the whole cluster, and fail.
-		options.Namespaces = f.namespaces()
+		options.Namespaces = namespacesOf(f.Grants)
 	}
 	namespaces := make([]string, len(options.Namespaces))
 	for i, namespace := range options.Namespaces {

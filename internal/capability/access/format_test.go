@@ -11,7 +11,7 @@ import (
 
 func TestAnUnknownFormatIsNotTakenForAKubeconfig(t *testing.T) {
 	const want = `the format "Newer" is not known to this release`
-	format := Format{Name: "ci", Output: v1alpha1.Output{Format: "Newer"}}
+	format := Format{Name: "ci", Output: v1alpha1.Output{LocalOutput: v1alpha1.LocalOutput{Format: "Newer"}}}
 
 	data, err := format.Render(t.Context(), secret.New("token"))
 	require.EqualError(t, err, want)

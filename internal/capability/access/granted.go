@@ -18,8 +18,11 @@ func (a Access) MissingRole() *reason.Problem {
 	return nil
 }
 
-// granted are the grants that are in effect.
+// granted are the grants that are in effect. An Access is taken to have its rights in its own namespace.
 func (a Access) granted() []v1alpha1.Grant {
+	if a.Source.Namespace != "" {
+		return []v1alpha1.Grant{{Namespace: v1alpha1.NamespaceName(a.Source.Namespace)}}
+	}
 	return slices.DeleteFunc(slices.Clone(a.Spec.Grants), func(grant v1alpha1.Grant) bool {
 		return !a.Account.Has(Binding(a.Source, a.Account.Account.Place, grant).Ref) || slices.Contains(a.MissingRoles, Role(grant))
 	})

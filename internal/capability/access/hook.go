@@ -2,14 +2,8 @@ package access
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"sync"
-	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -18,6 +12,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/binding/watch"
 	"github.com/latchkey-dev/latchkey/internal/capability"
+	"github.com/latchkey-dev/latchkey/internal/capability/access/login"
 	"github.com/latchkey-dev/latchkey/internal/engine/account"
 	"github.com/latchkey-dev/latchkey/internal/engine/admission"
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
@@ -25,16 +20,14 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/annotation"
-	"github.com/latchkey-dev/latchkey/internal/report/condition"
 	"github.com/latchkey-dev/latchkey/internal/report/reason"
-	"github.com/latchkey-dev/latchkey/internal/report/status"
 	"github.com/latchkey-dev/latchkey/internal/source"
 )
 
-// hook keeps the account, the bindings and the outputs of each ClusterAccess to this cluster.
+// hook keeps the account, the bindings, the outputs and the logins of each ClusterAccess to this cluster.
 var hook = capability.Hook{
 	Name:     "cluster-access",
-	Bindings: slices.Concat(watch.ClusterBindings, []binding.Watch{roles, clusterRoles, argoOutputs}),
+	Bindings: slices.Concat(watch.ClusterBindings, login.Bindings, []binding.Watch{roles, clusterRoles, argoOutputs}),
 	Handle:   serve,
 }
 
@@ -42,8 +35,7 @@ var (
 	// Local watches the accesses to this cluster.
 	Local = binding.Binding[Object]{
 		Name: "cluster-accesses", Kind: Kind.Best(), Limit: source.Limit,
-		Reads: source.Reads(Kind, binding.Annotation(v1alpha1.AnnotationAdmitted), binding.Annotation(v1alpha1.AnnotationAbandon),
-			".metadata.finalizers"),
+		Reads: append(Reads(Kind), binding.Annotation(v1alpha1.AnnotationAbandon), ".metadata.finalizers"),
 		Filter: func(object *unstructured.Unstructured) (Object, bool) {
 			filtered := ObjectOf(object)
 			return filtered, filtered.Spec.Target == nil && !filtered.Deleting
@@ -52,6 +44,21 @@ var (
 	roles        = binding.Binding[record.Ref]{Name: "roles", Kind: kube.RBAC(account.Role), Filter: filterRole}
 	clusterRoles = binding.Binding[record.Ref]{Name: "cluster-roles", Kind: kube.RBAC(account.ClusterRole), Filter: filterRole}
 )
+
+// Reads is what a filter reads of either kind of access. Of the last login that is only whether there is one, so that logins start no run.
+func Reads(kind kube.Kind) binding.Reads {
+	reads := source.Reads(kind, binding.Annotation(v1alpha1.AnnotationAdmitted))
+	reads[slices.Index(reads, ".status")] = ".status | .observedGeneration, .conditions, .account, .outputs, .logins, .target, .lastLogin.issuer"
+	return reads
+}
+
+// Shown is a status as a snapshot keeps it.
+func Shown(status v1alpha1.ClusterAccessStatus) v1alpha1.ClusterAccessStatus {
+	if status.LastLogin != nil {
+		status.LastLogin = &v1alpha1.LastLogin{}
+	}
+	return status
+}
 
 // Object is a ClusterAccess as a snapshot keeps it.
 type Object struct {
@@ -77,7 +84,7 @@ func ObjectOf(object *unstructured.Unstructured) Object {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed); err != nil {
 		filtered.Problem = reason.InvalidSpec.Because("correct the spec: %v", err)
 	}
-	filtered.Spec, filtered.Status, filtered.Candidate = typed.Spec, typed.Status, admission.CandidateOf(object, typed.Spec)
+	filtered.Spec, filtered.Status, filtered.Candidate = typed.Spec, Shown(typed.Status), admission.CandidateOf(object, typed.Spec)
 	return filtered
 }
 
@@ -87,28 +94,30 @@ func filterRole(object *unstructured.Unstructured) (record.Ref, bool) {
 
 func serve(ctx context.Context, p *capability.Pass) (credential.Statuses, error) {
 	var accesses []Access
+	var logins []login.Logins
 	var plans []account.Plan
+	known, gateway := sets.New(append(roles.All(p.Input), clusterRoles.All(p.Input)...)...), login.GatewayOf(p)
 	for object, desired := range capability.Desires(p, Local.All(p.Input)) {
-		a := Admit(p, object, desired)
-		accesses, plans = append(accesses, a), append(plans, a.Plan(p.View.Now, Account(a.Source, p.AccountNamespace)))
-	}
-	results := p.ReconcileAccounts(ctx, plans)
-
-	var requests []credential.Request
-	known, address := sets.New(append(roles.All(p.Input), clusterRoles.All(p.Input)...)...), LocalAddress(watch.Cluster(p.Input))
-	for i := range accesses {
-		a := &accesses[i]
-		a.Account = results[a.Source]
+		a, user := Admit(p, object, desired), Account(object.Source, p.AccountNamespace)
 		for _, grant := range a.Spec.Grants {
 			if !known.Has(Role(grant)) {
 				a.MissingRoles = append(a.MissingRoles, Role(grant))
 			}
 		}
+		asked := gateway.Logins(a.AsksForLogins(user))
+		accesses, logins, plans = append(accesses, a), append(logins, asked), append(plans, asked.AddTo(a.Plan(p.View.Now, user)))
+	}
+	results := p.ReconcileAccounts(ctx, plans)
+
+	var requests []credential.Request
+	address := LocalAddress(watch.Cluster(p.Input))
+	for i := range accesses {
+		a := &accesses[i]
+		a.Account = results[a.Source]
+		a.Logins = logins[i].State(plans[i], a.Account)
 		requests = append(requests, a.Requests(p.View, p.Issuer(a.Account.Account), address)...)
 	}
-	Arbitrate(p.View, requests).Hold(requests)
-	statuses := p.NewRun().Reconcile(ctx, requests, reportDuplicates(p, address)...)
-	return statuses, writeStatuses(ctx, p, accesses, statuses)
+	return Conclude(ctx, p, accesses, results, requests, reportDuplicates(p, address)...)
 }
 
 // Admit returns what an object asks for and may have.
@@ -119,33 +128,4 @@ func Admit(p *capability.Pass, object Object, desired rotation.Desired) Access {
 	a := Access{Capability: p.View.Capability, Source: object.Source, Spec: object.Spec, generation: object.Generation, shown: object.Status}
 	a.Desired, a.Admitted = p.Admit(object.Source, object.Candidate, desired)
 	return a
-}
-
-func writeStatuses(ctx context.Context, p *capability.Pass, accesses []Access, statuses credential.Statuses) (err error) {
-	send := p.CollectedStatus()
-	external, noAddress := watch.Cluster(p.Input).External("")
-	trust := sync.OnceValues(func() (metav1.ConditionStatus, reason.Note) {
-		// Short, because many clusters drop connections from inside to their own external address.
-		return Trust(ctx, p.Connect, external, 500*time.Millisecond)
-	})
-	for _, a := range accesses {
-		outputs := a.OutputStatuses(statuses)
-		if a.Outdated(outputs) {
-			p.View.Skipped(ctx, a.Source, "its status would be about an earlier spec")
-			continue
-		}
-		conditions := condition.From(a.shown.Conditions, a.generation, p.View.Now)
-		next := a.Status(conditions, a.generation, outputs, a.Account.Problem)
-		usesExternal := slices.ContainsFunc(a.Spec.Outputs, func(o v1alpha1.Output) bool { return Server(o) == v1alpha1.ServerExternal })
-		unchecked := meta.FindStatusCondition(next.Conditions, v1alpha1.ConditionServerTrusted) == nil
-		if !usesExternal || noAddress != nil {
-			conditions.Drop(v1alpha1.ConditionServerTrusted)
-		} else if unchecked || !equality.Semantic.DeepEqual(next, a.shown) || rotation.VerifyDue("trust", p.View.VerifyInterval, p.View.Now) {
-			verdict, why := trust()
-			conditions.Put(v1alpha1.ConditionServerTrusted, verdict, why)
-		}
-		next.Conditions = conditions.Conditions
-		err = errors.Join(err, status.Write(ctx, send, a.Source.Reference(), a.shown, next))
-	}
-	return err
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/capability/access/login"
 	"github.com/latchkey-dev/latchkey/internal/engine/account"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/kube/naming"
@@ -52,12 +53,22 @@ func Account(source record.Source, namespace string) record.Place {
 func names(seen account.Labelled, accountNamespace string) []account.Object {
 	grant := Grant(seen.Namespace, seen.Binds.Kind, seen.Binds.Name)
 	source := record.Source{Kind: Kind.Kind, Name: seen.Source.Name}
-	return Objects(source, Account(source, accountNamespace), []v1alpha1.Grant{grant})
+	// This is asked about the module's namespace too, which is where the entry of its logins is.
+	logins := login.Names(seen, source, accountNamespace, accountNamespace)
+	return append(Objects(source, Account(source, accountNamespace), []v1alpha1.Grant{grant}), logins...)
 }
 
 // Place is where an output is published.
 func Place(output v1alpha1.Output) record.Place {
 	return record.Place{Namespace: string(output.Namespace), Name: string(output.Name)}
+}
+
+// Places are where all of the outputs are published.
+func Places(spec v1alpha1.ClusterAccessSpec) (places []record.Place) {
+	for _, output := range spec.Outputs {
+		places = append(places, Place(output))
+	}
+	return places
 }
 
 // Publishes reports whether one of the outputs is this Secret.

@@ -1,10 +1,12 @@
 package access
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
+	"github.com/latchkey-dev/latchkey/internal/capability/access/login"
 	"github.com/latchkey-dev/latchkey/internal/engine/account"
 	"github.com/latchkey-dev/latchkey/internal/engine/credential"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
@@ -12,7 +14,7 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/kube/naming"
 )
 
-// Access is one ClusterAccess in one run.
+// Access is one ClusterAccess, or one Access, in one run.
 type Access struct {
 	Capability v1alpha1.Capability
 	Source     record.Source
@@ -26,6 +28,8 @@ type Access struct {
 	Account account.Result
 	// MissingRoles are the roles of grants that do not exist.
 	MissingRoles []record.Ref
+	// Logins is where its logins stand, or nil.
+	Logins *login.State
 
 	// generation and shown are the object's, as the snapshot has them.
 	generation int64
@@ -46,6 +50,14 @@ func (a Access) Plan(now time.Time, user record.Place) account.Plan {
 	return plan
 }
 
+// AsksForLogins is what the access says of its logins, for an account at this place.
+func (a Access) AsksForLogins(user record.Place) login.Access {
+	return login.Access{
+		Source: a.Source, Spec: a.Spec, Desired: a.Desired, Shown: a.shown.Logins,
+		Account: user, Namespace: cmp.Or(a.Source.Namespace, onlyNamespace(a.Spec.Grants)), Missing: a.MissingRole(),
+	}
+}
+
 // Requests are the credentials of the outputs, in their order.
 func (a Access) Requests(view *credential.View, issuer credential.Issuer, address Address) []credential.Request {
 	requests := make([]credential.Request, len(a.Spec.Outputs))
@@ -63,7 +75,7 @@ func (a Access) Requests(view *credential.View, issuer credential.Issuer, addres
 		}
 		shape, _ := json.Marshal([]any{output, granted})
 		req.Content = naming.Digest(string(shape), endpointDigest)
-		req.Holds.Add(rotation.BadOutput, check(i, output, view.Namespace))
+		req.Holds.Add(rotation.BadOutput, check(i, output, view.Store))
 		req.Holds.Add(rotation.NoAddress, noAddress)
 		a.Account.Attach(&req, view.Record(req.ID).State, a.MissingRole())
 		req.Holds.Add(rotation.NoContent, nothingGranted)

@@ -4,7 +4,9 @@ package builtin
 import (
 	"github.com/latchkey-dev/latchkey/internal/capability"
 	"github.com/latchkey-dev/latchkey/internal/capability/access"
+	"github.com/latchkey-dev/latchkey/internal/capability/access/namespaced"
 	"github.com/latchkey-dev/latchkey/internal/capability/access/remote"
+	"github.com/latchkey-dev/latchkey/internal/capability/gateway"
 	"github.com/latchkey-dev/latchkey/internal/capability/invitation"
 	"github.com/latchkey-dev/latchkey/internal/capability/node"
 	"github.com/latchkey-dev/latchkey/internal/capability/registration"
@@ -17,6 +19,8 @@ var List = capability.List{}.With(
 	workload.Capability,
 	access.Capability,
 	remote.Capability,
+	namespaced.Capability,
 	invitation.Capability,
 	registration.Capability,
+	gateway.Capability,
 )

@@ -88,6 +88,9 @@ func (l *LiveLedger) Make(ctx context.Context, api client.Client, objects []Obje
 	}
 	var errs []error
 	for _, object := range objects {
+		if object.Complete != nil {
+			object = object.Complete(l.Ledger)
+		}
 		made, err := l.make(ctx, api, object, before.Find(object.Ref))
 		if err != nil {
 			errs = append(errs, fmt.Errorf("cannot make %s: %w", object.Ref, err))

@@ -35,7 +35,7 @@ func NewLocal(view *credential.View, seen Snapshot, on platform.Platform, names 
 	return Local{View: view, seen: seen, platform: on, names: names, exists: exists}
 }
 
-// Results are those of one run's plans.
+// Results are those of one run's plans, and of the sources that are gone and could not be cleaned up.
 type Results map[record.Source]Result
 
 // Reconcile carries out the plans, removes all that was made for any other source, and does the extra jobs in the same batch.
@@ -49,16 +49,17 @@ func (l Local) Reconcile(ctx context.Context, plans []Plan, extra ...batch.Job) 
 			jobs = append(jobs, job)
 		}
 	}
+	var stuck, unretired sync.Map
 	for mark, ledger := range l.seen.Ledgers {
 		if planned[mark] == nil {
 			jobs = append(jobs, batch.Job{Priority: batch.Revocation, Tenant: ledger.Source.Namespace, Do: func(ctx context.Context) {
 				if err := l.retire(ctx, ledger.Source); err != nil {
+					unretired.Store(ledger.Source, Result{Problem: reason.GrantFailed.Wrap(err), Ledger: ledger})
 					l.Log.Warn("could not remove an account, and will try again", "source", mark, "error", err)
 				}
 			}})
 		}
 	}
-	var stuck sync.Map
 	for _, seen := range l.strays(planned) {
 		jobs = append(jobs, batch.Job{Priority: batch.Revocation, Tenant: seen.Namespace, Do: func(ctx context.Context) {
 			if err := l.removeStray(ctx, seen, planned[seen.Source.String()] != nil); err != nil && !kube.Stale(err) {
@@ -70,6 +71,9 @@ func (l Local) Reconcile(ctx context.Context, plans []Plan, extra ...batch.Job) 
 	batch.Brief.Run(ctx, l.Log, jobs)
 
 	results := make(Results, len(plans))
+	for source, result := range unretired.Range {
+		results[source.(record.Source)] = result.(Result)
+	}
 	for i, plan := range plans {
 		if problem, isStuck := stuck.Load(plan.Source.String()); isStuck {
 			found[i].Problem = problem.(*reason.Problem)
@@ -82,7 +86,8 @@ func (l Local) Reconcile(ctx context.Context, plans []Plan, extra ...batch.Job) 
 // job sets a plan's result from the snapshots, and returns any job for it, which sets that again.
 func (l Local) job(ctx context.Context, plan Plan, result *Result) batch.Job {
 	ledger, recorded := l.seen.Ledgers[plan.Source.String()]
-	if !recorded && (plan.Admitted == "" || len(plan.Objects) == 0) {
+	// A source whose account is not Latchkey's needs a ledger all the same, to stay admitted.
+	if !recorded && (plan.Admitted == "" || (len(plan.Objects) == 0 && plan.makesAccount())) {
 		l.Skipped(ctx, plan.Source, "it has no account, and may have none now")
 		return batch.Job{}
 	}

@@ -23,7 +23,13 @@ const (
 	ClusterRole        = "ClusterRole"
 	RoleBinding        = "RoleBinding"
 	ClusterRoleBinding = "ClusterRoleBinding"
+	// Anchor is an empty Secret that tokens are bound to.
+	Anchor    = "Secret"
+	ConfigMap = "ConfigMap"
 )
+
+// AnchorType is the Secret type of every anchor.
+const AnchorType corev1.SecretType = "latchkey.dev/anchor"
 
 // ID is one ServiceAccount, and not a later one of the same name.
 type ID struct {
@@ -46,6 +52,10 @@ type Object struct {
 	Accounts []record.Place `json:",omitempty"`
 	// Owner, if set, is an object earlier in the plan that this one goes with.
 	Owner record.Ref `json:",omitzero"`
+	// Data is a ConfigMap's.
+	Data map[string]string `json:",omitempty"`
+	// Complete, if set, gives the whole object once those before it are made, and the ledger has their UIDs.
+	Complete func(record.Ledger) Object `json:"-"`
 }
 
 // NewAccount is a ServiceAccount.
@@ -88,6 +98,10 @@ func Blank(ref record.Ref) (client.Object, *metav1.ObjectMeta) {
 		object = &rbacv1.ClusterRoleBinding{}
 	case ServiceAccount:
 		object = &corev1.ServiceAccount{}
+	case Anchor:
+		object = &corev1.Secret{}
+	case ConfigMap:
+		object = &corev1.ConfigMap{}
 	default:
 		// A newer release may have listed it. Every request for it fails, and names the kind.
 		object = &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "unknown", Kind: ref.Kind}}
@@ -108,7 +122,7 @@ func Exists(ctx context.Context, api client.Reader, ref record.Ref) (bool, error
 }
 
 // fill sets what is Latchkey's in an object. It returns false if that takes
-// a new object, because a binding's role cannot change.
+// a new object, because neither a binding's role nor a Secret's type can change.
 func (o Object) fill(object client.Object) bool {
 	role := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: o.Binds.Kind, Name: o.Binds.Name}
 	subjects := make([]rbacv1.Subject, len(o.Accounts))
@@ -117,6 +131,12 @@ func (o Object) fill(object client.Object) bool {
 	}
 	previous := role
 	switch typed := object.(type) {
+	case *corev1.Secret:
+		same := typed.Type == AnchorType || typed.UID == ""
+		typed.Type = AnchorType
+		return same
+	case *corev1.ConfigMap:
+		typed.Data = o.Data
 	case *rbacv1.Role:
 		typed.Rules = o.Rules
 	case *rbacv1.ClusterRole:

@@ -19,7 +19,8 @@ import (
 
 // Plan is all that should exist for one source.
 type Plan struct {
-	Source  record.Source
+	Source record.Source
+	// Account is zero if the source uses one that is not Latchkey's.
 	Account record.Place
 	// Objects include the account. There are none while the source is stopped.
 	Objects []Object
@@ -40,6 +41,8 @@ func (p Plan) Digest() string {
 	encoded, _ := json.Marshal(p)
 	return naming.Digest(string(encoded))
 }
+
+func (p Plan) makesAccount() bool { return p.Account != record.Place{} }
 
 // Withdraws reports whether the plan takes away anything that a ledger lists, apart from what is spared.
 func (p Plan) Withdraws(ledger record.Ledger, spared Match) bool {
@@ -68,10 +71,14 @@ func (l *LiveLedger) NoteReplacement(plan Plan) {
 func (l *LiveLedger) Withdraw(ctx context.Context, api client.Client, plan Plan, spared Match) error {
 	l.NoteReplacement(plan)
 	var accountErr error
-	if plan.Supersedes(l.Ledger) {
+	superseded := plan.Supersedes(l.Ledger)
+	if superseded && plan.makesAccount() {
 		accountErr = l.DeleteObject(ctx, api, NewAccount(plan.Account).Ref)
 	}
-	err := errors.Join(accountErr, l.DeleteObjects(ctx, api, func(ref record.Ref) bool { return !plan.Wants(ref) && !spared(ref) }))
+	err := errors.Join(accountErr, l.DeleteObjects(ctx, api, func(ref record.Ref) bool {
+		// A ConfigMap tells the gateway to give out tokens, which must end even if the rest fails.
+		return (superseded && ref.Kind == ConfigMap) || (!plan.Wants(ref) && !spared(ref))
+	}))
 	// A new account has the old one's name, and so any binding that is left.
 	if err == nil {
 		l.Source = plan.Source
@@ -91,7 +98,7 @@ func (l *LiveLedger) Apply(ctx context.Context, api client.Client, plan Plan, sp
 	l.NoteReplacement(plan)
 	if plan.Admitted == "" {
 		// A binding that is listed must not be repaired to name an account that is not.
-		sameAccount := plan.Source.UID == l.Source.UID && l.Find(NewAccount(plan.Account).Ref).Kind != ""
+		sameAccount := plan.Source.UID == l.Source.UID && (!plan.makesAccount() || l.Find(NewAccount(plan.Account).Ref).Kind != "")
 		plan.Objects = slices.DeleteFunc(slices.Clone(plan.Objects), func(o Object) bool { return !sameAccount || l.Find(o.Ref).Kind == "" })
 	}
 	unsure := (plan.Frozen || extendErr != nil) && len(plan.Objects) > 0 && !plan.Supersedes(l.Ledger)

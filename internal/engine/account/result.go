@@ -17,13 +17,13 @@ type Result struct {
 	Problem *reason.Problem
 	// Outdated is true if this run did not get to the plan.
 	Outdated bool
-
-	made []record.Made
+	// Ledger is as the run last saw it.
+	Ledger record.Ledger
 }
 
 // Result reads from a ledger where a plan with this digest stands.
 func (p Plan) Result(ledger record.Ledger, digest string) Result {
-	result := Result{Problem: ledger.Failure.Problem, Outdated: digest != cmp.Or(ledger.Failure.Terms, ledger.Applied), made: ledger.Made}
+	result := Result{Problem: ledger.Failure.Problem, Outdated: digest != cmp.Or(ledger.Failure.Terms, ledger.Applied), Ledger: ledger}
 	if !p.Supersedes(ledger) {
 		result.Account = ID{Place: p.Account, UID: ledger.Find(NewAccount(p.Account).Ref).UID}
 	}
@@ -31,7 +31,7 @@ func (p Plan) Result(ledger record.Ledger, digest string) Result {
 }
 
 // Has reports whether an object was there when it was last looked at.
-func (r Result) Has(ref record.Ref) bool { return record.Ledger{Made: r.made}.Find(ref).UID != "" }
+func (r Result) Has(ref record.Ref) bool { return r.Ledger.Find(ref).UID != "" }
 
 // User is the name that the account logs in with, if it exists.
 func (r Result) User() string {

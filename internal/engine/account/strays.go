@@ -13,8 +13,12 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
 )
 
-// Kinds are those of the objects that are made for an account in this cluster.
-var Kinds = []schema.GroupVersionKind{kube.ServiceAccount, kube.RBAC(Role), kube.RBAC(RoleBinding), kube.RBAC(ClusterRoleBinding)}
+var (
+	// Kinds are those of the objects that are made for an account in this cluster.
+	Kinds = []schema.GroupVersionKind{kube.ServiceAccount, kube.RBAC(Role), kube.RBAC(RoleBinding), kube.RBAC(ClusterRoleBinding)}
+	// LoginKinds are those of the objects that are made for logins.
+	LoginKinds = []schema.GroupVersionKind{kube.Secret, kube.RBAC(Role), kube.RBAC(RoleBinding), kube.ConfigMap}
+)
 
 // Labelled is an object that is labelled as made for an account. Anyone may have labelled it.
 type Labelled struct {
@@ -25,7 +29,7 @@ type Labelled struct {
 	Binds record.Ref
 }
 
-// LabelledOf reads an object of one of the Kinds.
+// LabelledOf reads an object of one of those kinds.
 func LabelledOf(object *unstructured.Unstructured) Labelled {
 	seen := Labelled{Made: record.Made{Ref: record.RefOf(object), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion()}}
 	seen.Source, _ = record.ParseMark(object)

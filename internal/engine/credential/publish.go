@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,8 +30,9 @@ func (c *credential) ours() bool {
 		return false
 	}
 	known := record.Ownership{Source: c.req.Source}
-	// The record's word counts where no tenant could have forged it, or where the Secret's type agrees.
-	credible := c.Home(c.req.ID) == c.Namespace || (c.req.Format != nil && c.published.Type == c.req.Format.Type())
+	// The record's word counts where no tenant could have forged it, or for a Secret of a type that only Latchkey makes.
+	ownType := strings.HasPrefix(string(c.published.Type), v1alpha1.GroupVersion.Group+"/")
+	credible := c.Home(c.req.ID) == c.Namespace || (ownType && c.req.Format != nil && c.published.Type == c.req.Format.Type())
 	if _, marked := record.ParseMark(c.published); credible && !marked {
 		known.UID = c.rec.Published.UID
 	}

@@ -23,6 +23,9 @@ type Place struct {
 
 func (p Place) String() string { return p.Namespace + "/" + p.Name }
 
+// Logins reports whether the ID stands for the tokens that the gateway gives out for a source, which are in no Secret.
+func (id ID) Logins() bool { return id.Secret == Place{} }
+
 // PlaceOf is where an object is.
 func PlaceOf(object metav1.Object) Place {
 	return Place{Namespace: object.GetNamespace(), Name: object.GetName()}

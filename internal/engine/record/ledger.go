@@ -31,6 +31,7 @@ type Ledger struct {
 	Failure rotation.Failure `json:"failure,omitzero"`
 	Remote  Remote           `json:"target,omitzero"`
 	Invited Invited          `json:"guests,omitzero"`
+	Logins  Logins           `json:"logins,omitzero"`
 	// Self is the UID of the Secret that the ledger was written to.
 	Self types.UID `json:"self,omitempty"`
 

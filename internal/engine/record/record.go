@@ -25,7 +25,9 @@ const (
 	// and marking the Secret immutable cannot freeze it.
 	AnnotationState = "latchkey.dev/state"
 	// MaxTenantState is more than a record beside its Secret has with the longest names and messages.
-	MaxTenantState = 6 << 10
+	MaxTenantState = 8 << 10
+	// MaxTenantKeys is the share of that which the keys of a Secret's own labels and annotations may take.
+	MaxTenantKeys = 1536
 
 	formatVersion = 1
 )

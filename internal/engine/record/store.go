@@ -32,6 +32,7 @@ type Store struct {
 	// Label is the value of LabelCredential on the published Secrets.
 	Label string
 	// SourceKind and SecretOf say which records a tenant's own source could have. Only BesideSecret needs them.
+	// SecretOf is nil for a source that names its Secrets itself.
 	SourceKind string
 	SecretOf   func(source Source, moduleNamespace string) Place
 }
@@ -87,8 +88,11 @@ func (stores Stores) Believed(object metav1.Object, secretType corev1.SecretType
 	return Stored{Record: r, UID: object.GetUID(), CreatedAt: object.GetCreationTimestamp().UTC(), Deleting: object.GetDeletionTimestamp() != nil}, true
 }
 
-// plausible reports whether the ID is just what some source would have, and so leads to no other Secret than its own.
+// plausible reports whether the ID is just what some source would have, and so leads to no Secret that the source could not ask for.
 func (s Store) plausible(id ID) bool {
 	named := id.Source.Kind == s.SourceKind && len(validation.IsDNS1123Subdomain(id.Source.Name)) == 0
+	if s.SecretOf == nil {
+		return named && id.Secret.Namespace == id.Source.Namespace && len(validation.IsDNS1123Subdomain(id.Secret.Name)) == 0
+	}
 	return named && id.Secret == s.SecretOf(id.Source, s.Namespace)
 }

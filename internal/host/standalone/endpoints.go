@@ -1,43 +1,21 @@
 package standalone
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 
 	"github.com/latchkey-dev/latchkey/internal/binding"
+	"github.com/latchkey-dev/latchkey/internal/kube/probe"
 )
 
 func (o *operator) endpoints(live func() error) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /healthz", probe(live))
-	mux.Handle("GET /readyz", probe(o.ready))
+	mux.Handle("GET /healthz", probe.Handler(live))
+	mux.Handle("GET /readyz", probe.Handler(o.ready))
 	mux.Handle("GET /metrics", o.metrics.Handler())
 	mux.Handle("GET /metrics/hooks", o.hookMetrics.Handler())
 	return mux
-}
-
-func probe(check func() error) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		if err := check(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = fmt.Fprintln(w, "ok")
-	}
-}
-
-// trusting fails once the CA file has changed. No client here reads it again,
-// so without a restart a rotation of the cluster's CA would lock Latchkey out.
-func trusting(file string, atStart []byte) func() error {
-	return func() error {
-		if current, err := os.ReadFile(file); err == nil && !bytes.Equal(current, atStart) { //nolint:gosec // The kubeconfig names this file.
-			return fmt.Errorf("the CA bundle in %s has changed: restart Latchkey", file)
-		}
-		return nil
-	}
 }
 
 // ready returns why Latchkey is not serving, if it is not.

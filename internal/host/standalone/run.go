@@ -16,6 +16,7 @@ import (
 	"github.com/latchkey-dev/latchkey/hooks"
 	"github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/kube/probe"
 	"github.com/latchkey-dev/latchkey/internal/report/version"
 )
 
@@ -32,6 +33,8 @@ func run(ctx context.Context, opts options) error {
 	if err != nil {
 		return fmt.Errorf("load the kubeconfig: %w", err)
 	}
+	// This reads the CA file before any client does, so that no change falls in between.
+	live := probe.Unchanged(config.CAFile)
 	api, err := kube.Connect(config, opts.capabilities.Kinds()...)
 	if err != nil {
 		return fmt.Errorf("load the kubeconfig: %w", err)
@@ -55,7 +58,7 @@ func run(ctx context.Context, opts options) error {
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: operator.endpoints(trusting(config.CAFile, api.CA())), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: operator.endpoints(live), ReadHeaderTimeout: 10 * time.Second}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	defer server.Close()

@@ -17,11 +17,8 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/kube"
 )
 
-const (
-	anchorType corev1.SecretType = "latchkey.dev/anchor"
-	// AnnotationRecord is the UID of the record that an anchor stands for.
-	AnnotationRecord = "latchkey.dev/record-uid"
-)
+// AnnotationRecord is the UID of the record that an anchor stands for.
+const AnnotationRecord = "latchkey.dev/record-uid"
 
 // Anchors are for accounts that are not in their records' namespace. A token can be
 // bound only to a Secret beside its account, so an empty one of the same name stands in
@@ -60,7 +57,7 @@ func (a Anchors) ensure(ctx context.Context, rec record.Stored) (*corev1.Secret,
 			return nil, err
 		}
 	}
-	made := &corev1.Secret{Type: anchorType, ObjectMeta: metav1.ObjectMeta{
+	made := &corev1.Secret{Type: account.AnchorType, ObjectMeta: metav1.ObjectMeta{
 		Namespace: a.Namespace, Name: rec.RecordName(),
 		Labels:      map[string]string{v1alpha1.LabelAnchor: string(rec.Capability)},
 		Annotations: map[string]string{AnnotationRecord: string(rec.UID)},
@@ -73,7 +70,7 @@ func (a Anchors) ensure(ctx context.Context, rec record.Stored) (*corev1.Secret,
 // find returns nil for a Secret of any other type.
 func (a Anchors) find(ctx context.Context, name string) (*corev1.Secret, error) {
 	found, err := kube.Find[corev1.Secret](ctx, a.API, a.Namespace, name)
-	if found == nil || !(record.Ownership{Type: anchorType}).Covers(found) {
+	if found == nil || !(record.Ownership{Type: account.AnchorType}).Covers(found) {
 		return nil, err
 	}
 	return found, nil

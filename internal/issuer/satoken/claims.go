@@ -27,6 +27,7 @@ var (
 
 // Claims is what a ServiceAccount token says of itself. It is not secret, and not verified.
 type Claims struct {
+	ID         string       `json:"jti,omitempty"`
 	Subject    string       `json:"sub"`
 	Audiences  jwt.Audience `json:"aud"`
 	IssuedAt   int64        `json:"iat"`

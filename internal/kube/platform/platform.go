@@ -16,6 +16,8 @@ type Platform struct {
 	ApproverStalls bool
 	// MayCloseKubeSystem is true where a provider may refuse every write to kube-system.
 	MayCloseKubeSystem bool
+	// OwnDeployment is true where Latchkey may run in a Deployment of its own, whose image then has the gateway too.
+	OwnDeployment bool
 }
 
 // Deckhouse exempts the accounts of every d8- and kube- namespace from its own
@@ -27,7 +29,7 @@ var Deckhouse = Platform{
 
 // Standalone is any other cluster.
 func Standalone(namespace string) Platform {
-	return Platform{Namespace: namespace, AccountNamespace: namespace, MayCloseKubeSystem: true}
+	return Platform{Namespace: namespace, AccountNamespace: namespace, MayCloseKubeSystem: true, OwnDeployment: true}
 }
 
 // Of is the platform on which the module has this namespace, for programs that look on from outside.

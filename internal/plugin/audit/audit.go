@@ -104,7 +104,8 @@ func legacyFinding(secret metav1.ObjectMeta, bindings []rbacv1.RoleBinding) Find
 			TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "ClusterAccess"},
 			ObjectMeta: metav1.ObjectMeta{Name: naming.Object(secret.Namespace + "." + secret.Name)},
 			Spec: v1alpha1.ClusterAccessSpec{Grants: grants, Outputs: []v1alpha1.Output{{
-				Namespace: v1alpha1.NamespaceName(secret.Namespace), Name: v1alpha1.SecretName(naming.Object(secret.Name + "-rotating")), Format: v1alpha1.FormatToken,
+				Namespace:   v1alpha1.NamespaceName(secret.Namespace),
+				LocalOutput: v1alpha1.LocalOutput{Name: v1alpha1.SecretName(naming.Object(secret.Name + "-rotating")), Format: v1alpha1.FormatToken},
 			}}},
 		}
 	}

@@ -45,6 +45,9 @@ func (e evidence) all(sources []Source) []Item {
 		for _, id := range source.Credentials {
 			items[key(id)] = e.item(id, &source)
 		}
+		for _, item := range source.loginItems(e.now) {
+			items[key(item.ID)] = item
+		}
 	}
 	rank := map[bool]int{true: 0, false: 1}
 	return slices.SortedFunc(maps.Values(items), func(a, b Item) int {
@@ -83,7 +86,7 @@ func (e evidence) item(id record.ID, source *Source) Item {
 		item.Times, item.IssuedBecause = timesOf(published), reason.Reason(published.GetAnnotations()[v1alpha1.AnnotationReason])
 	}
 	if source != nil {
-		problem = cmp.Or(problem, source.problem(id.Secret))
+		problem, item.EndsAt = cmp.Or(problem, source.problem(id.Secret)), source.EndsAt()
 		if warning, found := e.warnings[source.UID]; found && item.Record.UID == "" && item.IsZero() {
 			problem = cmp.Or(problem, &reason.Problem{Reason: reason.Reason(warning.Reason), Message: warning.Message})
 		}

@@ -45,7 +45,8 @@ func (r Reader) Forecast(ctx context.Context, inForce, next settings.Settings) (
 			}
 		}
 	}
-	return revocations, nil
+	logins, err := r.forecastLogins(ctx, next)
+	return append(revocations, logins...), err
 }
 
 // wish is as much of a source's request as the settings have a say in.

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/engine/rotation"
 	"github.com/latchkey-dev/latchkey/internal/issuer/bootstrap"
@@ -25,7 +26,7 @@ const (
 	Unknown reason.Reason = "Unknown"
 )
 
-// Item is one credential, or a source's wish for one.
+// Item is one credential, a source's wish for one, or all of a source's logins.
 type Item struct {
 	record.ID
 	State   reason.Reason `json:"state"`
@@ -34,7 +35,12 @@ type Item struct {
 	rotation.Times
 	// IssuedBecause is why the token was issued.
 	IssuedBecause reason.Reason `json:"issuedBecause,omitempty"`
+	// EndsAt is when the source gets no more tokens, if it has an end.
+	EndsAt    time.Time           `json:"endsAt,omitzero"`
+	LastLogin *v1alpha1.LastLogin `json:"lastLogin,omitempty"`
 
+	// RevokeHandled is true of logins once the revoke annotation that the source has now is carried out.
+	RevokeHandled bool `json:"-"`
 	// Now is the API server's time at which the item was made.
 	Now time.Time `json:"-"`
 	// Record has no UID if the record was not seen.
@@ -43,6 +49,14 @@ type Item struct {
 	Published *corev1.Secret `json:"-"`
 	// Unread is set by Inspect if the user may not read that Secret.
 	Unread error `json:"-"`
+}
+
+// Where is the item's Secret, or else says that it is about logins.
+func (i Item) Where() string {
+	if i.Logins() {
+		return "(logins)"
+	}
+	return i.Secret.String()
 }
 
 // Troubled reports whether someone has to do something.

@@ -10,6 +10,7 @@ import (
 	"github.com/latchkey-dev/latchkey/api/v1alpha1"
 	"github.com/latchkey-dev/latchkey/internal/capability"
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
+	"github.com/latchkey-dev/latchkey/internal/gateway/table"
 	"github.com/latchkey-dev/latchkey/internal/issuer/satoken"
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/platform"
@@ -32,6 +33,9 @@ func (r Reader) Identify(ctx context.Context, token secret.Value) (capability.Or
 	}
 	origin := capability.Claimed(claims)
 	namespace, bound := claims.Kubernetes.Namespace, claims.Kubernetes.Secret.Name
+	if strings.HasPrefix(bound, table.AnchorPrefix) {
+		return r.identifyLogin(ctx, origin, claims)
+	}
 	if origin.Latchkey = strings.HasPrefix(bound, record.NamePrefix); !origin.Latchkey {
 		return origin, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,9 +23,21 @@ import (
 type Source struct {
 	record.Source
 	Object *unstructured.Unstructured
-	// Credentials are those that it asks for. Without any, it has no Capability.
+	// Credentials are the Secrets that it asks for, and Logins its logins in words. With neither, it has no Capability.
 	Credentials []record.ID
+	Logins      []string
 	Capability  capability.Descriptor
+}
+
+// Asks reports whether it asks Latchkey for anything.
+func (s Source) Asks() bool { return len(s.Credentials)+len(s.Logins) > 0 }
+
+// EndsAt is zero unless the source has an end.
+func (s Source) EndsAt() time.Time {
+	if endsAt := s.Capability.Plugin.EndsAt; endsAt != nil {
+		return endsAt(s.Object)
+	}
+	return time.Time{}
 }
 
 func (r Reader) sourceOf(object *unstructured.Unstructured) Source {
@@ -33,8 +46,12 @@ func (r Reader) sourceOf(object *unstructured.Unstructured) Source {
 		if d.Kind.GroupKind != object.GroupVersionKind().GroupKind() {
 			continue
 		}
-		if ids := d.Credentials(object, r.Home); len(ids) > 0 {
-			source.Credentials, source.Capability = ids, d
+		asked := Source{Source: source.Source, Object: object, Credentials: d.Credentials(object, r.Home), Capability: d}
+		if d.Logins != nil {
+			asked.Logins = d.Logins(object)
+		}
+		if asked.Asks() {
+			source = asked
 		}
 	}
 	return source
@@ -97,7 +114,7 @@ func (r Reader) List(ctx context.Context, kind kube.Kind, namespace string, sele
 		}
 		var sources []Source
 		for i := range objects {
-			if source := r.sourceOf(&objects[i]); len(source.Credentials) > 0 {
+			if source := r.sourceOf(&objects[i]); source.Asks() {
 				sources = append(sources, source)
 			}
 		}

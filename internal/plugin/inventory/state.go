@@ -39,7 +39,14 @@ type ownStatus struct {
 	Status struct {
 		Conditions []metav1.Condition      `json:"conditions"`
 		Outputs    []v1alpha1.OutputStatus `json:"outputs"`
+		Logins     *v1alpha1.LoginsStatus  `json:"logins"`
+		LastLogin  *v1alpha1.LastLogin     `json:"lastLogin"`
 	} `json:"status"`
+}
+
+func (s Source) ownStatus() (own ownStatus) {
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(s.Object.Object, &own)
+	return own
 }
 
 // problem is what the status of one of Latchkey's own kinds says is wrong with the credential in a Secret.
@@ -47,16 +54,16 @@ func (s Source) problem(secret record.Place) *reason.Problem {
 	if s.APIVersion != v1alpha1.GroupVersion.String() {
 		return nil
 	}
-	var own ownStatus
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(s.Object.Object, &own)
+	own := s.ownStatus()
 	ready := meta.FindStatusCondition(own.Status.Conditions, v1alpha1.ConditionReady)
 	if ready == nil || ready.Status == metav1.ConditionTrue {
 		return nil
 	}
-	// Where an output has that reason, each speaks for itself. Any other is the whole source's.
-	inAnOutput := slices.ContainsFunc(own.Status.Outputs, func(o v1alpha1.OutputStatus) bool { return o.Reason == ready.Reason })
+	// Where an output or the logins have that reason, each speaks for itself. Any other is the whole source's.
+	inAPart := slices.ContainsFunc(own.Status.Outputs, func(o v1alpha1.OutputStatus) bool { return o.Reason == ready.Reason }) ||
+		(own.Status.Logins != nil && own.Status.Logins.Reason == ready.Reason)
 	for _, output := range own.Status.Outputs {
-		if !inAnOutput || (record.Place{Namespace: output.Namespace, Name: output.Name}) != secret {
+		if !inAPart || (record.Place{Namespace: output.Namespace, Name: output.Name}) != secret {
 			continue
 		}
 		if output.Reason == "" {

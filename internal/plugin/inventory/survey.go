@@ -75,7 +75,7 @@ func (r Reader) Survey(ctx context.Context, scope Scope) (items []Item, unseen [
 	}
 	items = slices.DeleteFunc(seen.all(sources), func(item Item) bool {
 		clusterScoped := item.Source.Namespace == ""
-		return scope.Namespace != "" && item.Secret.Namespace != scope.Namespace && (!scope.ClusterWide || !clusterScoped)
+		return scope.Namespace != "" && cmp.Or(item.Secret.Namespace, item.Source.Namespace) != scope.Namespace && (!scope.ClusterWide || !clusterScoped)
 	})
 	return items, unseen, err
 }
@@ -111,5 +111,5 @@ func (r Reader) Inspect(ctx context.Context, source Source) (items []Item, err e
 		}
 		items = append(items, item)
 	}
-	return items, nil
+	return append(items, source.loginItems(now)...), nil
 }

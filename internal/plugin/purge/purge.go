@@ -59,7 +59,7 @@ func objectsOf(ctx context.Context, c capability.Cluster, d capability.Descripto
 	if err != nil || d.Accounts == nil {
 		return objects, err
 	}
-	for _, kind := range account.Kinds {
+	for _, kind := range d.MadeKinds() {
 		labelled, err := kube.List(ctx, c.API, kind, client.MatchingLabels{v1alpha1.LabelAccount: string(d.Name)})
 		if err != nil {
 			return nil, err

@@ -36,6 +36,7 @@ const (
 	APICredential      Reason = "APICredential"
 	CannotGuardJoins   Reason = "CannotGuardJoins"
 	NamespaceConflict  Reason = "NamespaceConflict"
+	GatewayDisabled    Reason = "GatewayDisabled"
 )
 
 // Why nothing is issued, while a valid credential stays.
@@ -108,6 +109,7 @@ const (
 	DuplicateServer   Reason = "DuplicateServer"
 
 	AddressGuessed     Reason = "AddressGuessed"
+	GatewayCALost      Reason = "GatewayCALost"
 	CertificateSkipped Reason = "CertificateSkipped"
 )
 

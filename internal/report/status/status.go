@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/latchkey-dev/latchkey/internal/kube"
@@ -27,7 +28,31 @@ func Write[Status any](ctx context.Context, send Sender, object corev1.ObjectRef
 	if object.ResourceVersion != "" {
 		same = kube.Operation{Op: "replace", Path: "/metadata/resourceVersion", Value: object.ResourceVersion}
 	}
-	return client.IgnoreNotFound(send(ctx, object, []kube.Operation{same, {Op: "add", Path: "/status", Value: after}}))
+	return client.IgnoreNotFound(send(ctx, object, append([]kube.Operation{same}, replacing(before, after)...)))
+}
+
+// lastLogin is the one field that the gateway writes, at any moment.
+const lastLogin = "lastLogin"
+
+// replacing goes field by field, once there is a status to have fields.
+func replacing[Status any](before, after Status) (operations []kube.Operation) {
+	var none Status
+	if equality.Semantic.DeepEqual(before, none) {
+		return []kube.Operation{{Op: "add", Path: "/status", Value: after}}
+	}
+	next := fields(after)
+	for _, name := range sets.List(sets.KeySet(fields(before)).Union(sets.KeySet(next)).Delete(lastLogin)) {
+		// The API server drops a field that is null. Removing one would fail if it were gone already.
+		operations = append(operations, kube.Operation{Op: "add", Path: "/status/" + name, Value: next[name]})
+	}
+	return operations
+}
+
+func fields[Status any](status Status) (byName map[string]json.RawMessage) {
+	// A status is an API type, and so a JSON object.
+	encoded, _ := json.Marshal(status)
+	_ = json.Unmarshal(encoded, &byName)
+	return byName
 }
 
 // Through sends at once, with the caller's own client.

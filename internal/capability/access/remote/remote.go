@@ -41,7 +41,7 @@ var Capability = capability.Descriptor{
 		OutlivesDisabling: func(id record.ID, moduleNamespace string) bool { return id == RenewerID(id.Source, moduleNamespace) },
 		Try:               try,
 		Describe:          describe,
-		Plugin:            capability.Plugin{Tracer: tracer{}, Ended: access.Ended, RevocationDone: revocationDone, PurgeRemote: purge},
+		Plugin:            capability.Plugin{Tracer: tracer{}, Ended: access.Ended, EndsAt: access.EndsAt, RevocationDone: revocationDone, PurgeRemote: purge},
 	},
 }
 

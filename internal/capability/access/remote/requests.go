@@ -86,7 +86,7 @@ func (t *reconciler) renewerRequest() credential.Request {
 		ID:      t.renewerID(),
 		Desired: t.Renewer,
 		Issuer:  issuer{t, account.ID{Place: own.Place, UID: own.UID}, v1alpha1.ServerExternal, digest},
-		Format:  access.Format{Name: "renewer", Output: v1alpha1.Output{Key: renewerKey}, Endpoint: endpoint},
+		Format:  access.Format{Name: "renewer", Output: v1alpha1.Output{LocalOutput: v1alpha1.LocalOutput{Key: renewerKey}}, Endpoint: endpoint},
 	}
 	req.Identity, req.Content = string(own.UID), digest
 	if own.UID == "" {
