@@ -110,14 +110,13 @@ spec:
                   description: Login admits the holders of certain OIDC tokens.
                   properties:
                     claims:
-                      additionalProperties:
-                        x-kubernetes-preserve-unknown-fields: true
                       description: |-
                         What the token must claim. A value is a string, a prefix that ends in `*`, or a list of those. A nested
                         claim is named by its path, such as `kubernetes.io/namespace`. One of the issuer's `identifiedBy` must be given, with no `*`.
                       maxProperties: 16
                       minProperties: 1
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     issuer:
                       description: The name of an issuer in the setting `gateway.issuers`.
                       maxLength: 63

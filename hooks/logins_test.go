@@ -315,6 +315,7 @@ func TestAMistakeInALoginCostsOnlyThatLogin(t *testing.T) {
 			"{issuer: github, claims: {repository_id: ''}}":                     "claims[repository_id]: give a value",
 			"{issuer: github, claims: {repository_id: []}}":                     "claims[repository_id]: an empty list",
 			"{issuer: github, claims: {repository_id: '1', ref: [null]}}":       "claims[ref]: give a value",
+			"{issuer: github, claims: {repository_id: '1', ref: null}}":         "claims[ref]: give a value",
 			"{issuer: github, claims: {repository_id: 1.5}}":                    "claims[repository_id]: put the value in quotes",
 			"{issuer: github, claims: {repository_id: '1', ref: 'refs/*/a'}}":   "claims[ref]: a * can only be at the end",
 			"{issuer: github, claims: {repository_id: '1', a: {b: c}}}":         "claims[a]: name a nested claim by its path",

@@ -13,6 +13,11 @@ type Login struct {
 	Issuer string `json:"issuer"`
 	// What the token must claim. A value is a string, a prefix that ends in `*`, or a list of those. A nested
 	// claim is named by its path, such as `kubernetes.io/namespace`. One of the issuer's `identifiedBy` must be given, with no `*`.
+	// ---
+	// With a schema for the values, the API server would drop a claim that was left empty, and so widen the login.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
 	// +kubebuilder:validation:MinProperties=1
 	// +kubebuilder:validation:MaxProperties=16
 	Claims map[string]apiextensionsv1.JSON `json:"claims"`

@@ -50,14 +50,14 @@ func (m *mirror) watch(ctx context.Context, api cache.Getter, namespace string) 
 		ObjectType: &corev1.ConfigMap{},
 		Transform: func(object any) (any, error) {
 			whole := object.(*corev1.ConfigMap)
-			return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: whole.Name}, Data: whole.Data}, nil
+			return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: whole.Namespace, Name: whole.Name}, Data: whole.Data}, nil
 		},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(object any) { m.put(ctx, object.(*corev1.ConfigMap).Name, object.(*corev1.ConfigMap).Data) },
 			UpdateFunc: func(_, object any) { m.put(ctx, object.(*corev1.ConfigMap).Name, object.(*corev1.ConfigMap).Data) },
 			DeleteFunc: func(object any) {
-				name, _ := cache.DeletionHandlingMetaNamespaceKeyFunc(object)
-				m.put(ctx, name, nil)
+				gone, _ := cache.DeletionHandlingObjectToName(object)
+				m.put(ctx, gone.Name, nil)
 			},
 		},
 	})

@@ -27,7 +27,7 @@ func Command(capabilities capability.List, streams genericiooptions.IOStreams) *
 	root.SetErr(streams.ErrOut)
 	s.flags.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().StringVar(&s.Home, "latchkey-namespace", "", "the module's namespace, if it cannot be found")
-	root.AddCommand(s.status(), s.describe(), s.whois(), s.admit(), s.connectTarget(), s.get(), s.join(), s.audit(), s.settings(), s.purge())
+	root.AddCommand(s.status(), s.describe(), s.whois(), s.admit(), s.connectTarget(), s.grant(), s.get(), s.join(), s.audit(), s.settings(), s.purge())
 	for _, verb := range verbs {
 		root.AddCommand(s.control(verb))
 	}

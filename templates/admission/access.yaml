@@ -12,13 +12,13 @@
       messageExpression: "'you need the right to create secrets in namespace ' + request.namespace"
     # The hooks keep every spec in memory, and the schema cannot bound these parts.
     - expression: >-
-        variables.claims.all(value, type(value) in [string, int, bool] || (type(value) == list && value.all(item, type(item) in [string, int, bool])))
+        variables.values.all(items, items.all(item, type(item) == string || type(item) == int || type(item) == bool))
       message: >-
         spec.logins: a claim's value is a string or a list of them. Put a fraction in quotes,
         and name a nested claim by its path, such as kubernetes.io/namespace
     - expression: >-
         variables.logins.map(login, login.claims.map(name, size(name)).sum()).sum() +
-        variables.claims.map(value, (type(value) == list ? value : [value]).map(item, type(item) == string ? size(item) + 2 : 2).sum()).sum() <= 4096
+        variables.values.map(items, items.map(item, type(item) == string ? size(item) + 2 : 2).sum()).sum() <= 4096
       message: "spec.logins: the claims have over 4 KiB together: use prefixes, or several accesses"
     - expression: >-
         object.spec.?outputs.orValue([]).map(output,
@@ -36,3 +36,5 @@
         {{- range $i := until 8 }}
         + (size(variables.logins) > {{ $i }} ? variables.logins[{{ $i }}].claims.map(name, dyn(variables.logins[{{ $i }}].claims[name])) : [])
         {{- end }}
+    - name: values
+      expression: "variables.claims.map(value, type(value) == list ? value : dyn([value]))"

@@ -22,6 +22,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey/internal/capability/builtin"
 	"github.com/latchkey-dev/latchkey/internal/kube"
+	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
 	"github.com/latchkey-dev/latchkey/testing/pki"
 	"github.com/latchkey-dev/latchkey/testing/process"
 	"github.com/latchkey-dev/latchkey/testing/tools"
@@ -36,6 +37,8 @@ type Options struct {
 	APIServerFlags []string
 	// Controllers adds to, or with a minus takes from, the usual ones.
 	Controllers []string
+	// OwnIssuer has its tokens name the API server's own address as their issuer, where discovery then works.
+	OwnIssuer bool
 }
 
 // Plane is etcd, kube-apiserver and kube-controller-manager.
@@ -111,13 +114,17 @@ func (p *Plane) startEtcd(context.Context) (err error) {
 // StartAPIServer starts the API server, also again after StopAPIServer.
 func (p *Plane) StartAPIServer(ctx context.Context) (err error) {
 	host, port, _ := net.SplitHostPort(p.address)
+	issuer := cluster.InClusterURL
+	if p.options.OwnIssuer {
+		issuer = p.URL()
+	}
 	p.apiServer, err = p.start("kube-apiserver", append([]string{
 		"--etcd-servers=http://" + p.etcdAddress,
 		"--bind-address=" + host, "--secure-port=" + port, "--advertise-address=" + host, "--endpoint-reconciler-type=none",
 		"--tls-cert-file=" + p.file("server.crt"), "--tls-private-key-file=" + p.file("server.key"),
 		"--client-ca-file=" + p.file("ca.crt"), "--enable-bootstrap-token-auth",
 		"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction",
-		"--service-account-issuer=https://kubernetes.default.svc", "--service-cluster-ip-range=10.96.0.0/16",
+		"--service-account-issuer=" + issuer, "--service-cluster-ip-range=10.96.0.0/16",
 		"--service-account-key-file=" + p.file("signing.key"), "--service-account-signing-key-file=" + p.file("signing.key"),
 		"--audit-policy-file=" + p.file("audit-policy.yaml"), "--audit-log-path=" + p.file("audit.log"), "--audit-log-maxsize=0",
 	}, p.options.APIServerFlags...)...)

@@ -113,13 +113,22 @@ func (h *Harness) Try() error {
 	ctx, cancel := context.WithCancel(h.t.Context())
 	defer cancel()
 	h.cancel = cancel
-	if err := h.hook.Run(ctx, env, input); err != nil {
+	before := h.encoded()
+	err = h.hook.Run(ctx, env, input)
+	require.Equal(h.t, before, h.encoded(), "the run changed a snapshot, which the standalone host hands to the next run too")
+	if err != nil {
 		return err
 	}
 
 	h.Operations = patches.apply()
 	h.values, _, err = utils.ApplyValuesPatch(h.values, utils.ValuesPatch{Operations: values.GetPatches()}, utils.Strict)
 	return err
+}
+
+func (h *Harness) encoded() string {
+	text, err := json.Marshal(h.snapshots)
+	require.NoError(h.t, err)
+	return string(text)
 }
 
 // Shutdown cancels the run that is under way. Its operations are still applied, as the hosts do.

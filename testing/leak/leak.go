@@ -24,6 +24,9 @@ var jwtSignature = regexp.MustCompile(`eyJ[\w-]+\.eyJ[\w-]+\.([\w-]+)`)
 // clientKey is a stretch of a private key in a kubeconfig, past the part that all keys share.
 var clientKey = regexp.MustCompile(`client-key-data: \S{60}(\S{40})`)
 
+// privateKey is such a stretch of one in PEM.
+var privateKey = regexp.MustCompile(`PRIVATE KEY-----\n\S{24}(\S{24})`)
+
 // Detector knows the secrets, each with a description that is safe to print.
 type Detector struct {
 	mu      sync.Mutex
@@ -50,6 +53,9 @@ func (d *Detector) learn(secret *corev1.Secret) {
 		what := fmt.Sprintf("key %s of Secret %s/%s", key, secret.Namespace, secret.Name)
 		if key == "token-secret" {
 			d.Add(what, string(value))
+		}
+		if match := privateKey.FindSubmatch(value); match != nil {
+			d.Add(what, string(match[1]))
 		}
 		if match := clientKey.FindSubmatch(value); match != nil {
 			d.Add(what, string(match[1]))

@@ -43,16 +43,19 @@ type keyring struct {
 	reachable atomic.Bool
 	fetching  singleflight.Group
 	onDemand  *rate.Limiter
+	// tried is closed once the first fetch is over.
+	tried chan struct{}
 }
 
 // newKeyring follows the issuer's keys until it is stopped.
 func newKeyring(ctx context.Context, issuer table.Issuer, log *slog.Logger) *keyring {
-	k := &keyring{Issuer: issuer, log: log, onDemand: rate.NewLimiter(rate.Every(retryInterval), 1)}
+	k := &keyring{Issuer: issuer, log: log, onDemand: rate.NewLimiter(rate.Every(retryInterval), 1), tried: make(chan struct{})}
 	ctx, k.stop = context.WithCancel(ctx)
 	if issuer.JWKS != "" {
 		keys, err := table.ParseKeys([]byte(issuer.JWKS))
 		k.keys.Store(&keys)
 		k.reachable.Store(err == nil)
+		close(k.tried)
 		return k
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}}
@@ -67,8 +70,9 @@ func newKeyring(ctx context.Context, issuer table.Issuer, log *slog.Logger) *key
 }
 
 func (k *keyring) follow(ctx context.Context) {
+	k.refresh(ctx, always)
+	close(k.tried)
 	for {
-		k.refresh(ctx, func() bool { return true })
 		pause := refreshInterval
 		if !k.reachable.Load() {
 			pause = retryInterval
@@ -77,12 +81,16 @@ func (k *keyring) follow(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
+			k.refresh(ctx, always)
 		}
 	}
 }
 
+func always() bool { return true }
+
 // find returns the keys that a token with this key ID may be signed with.
 func (k *keyring) find(ctx context.Context, id string) []jose.JSONWebKey {
+	<-k.tried
 	if known := k.known(id); len(known) > 0 || k.client == nil {
 		return known
 	}

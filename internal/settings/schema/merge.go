@@ -24,8 +24,8 @@ func Assignment(text string) (Mapping, error) {
 	}
 	var value any
 	switch err := yaml.UnmarshalStrict([]byte(given), &value); {
-	case strings.Contains(given, "-----BEGIN"):
-		// YAML would fold the lines of a certificate.
+	case strings.Contains(given, "-----BEGIN"), path[len(path)-1] == "jwks" && strings.Contains(given, "{"):
+		// YAML would fold the lines of a certificate, and take a key set for a mapping.
 		value = given
 	case strings.TrimSpace(given) == "":
 		// That is what a shell makes of a variable which is not set.

@@ -68,6 +68,27 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 	}
 }
 
+func TestAGatewayThatCouldLetAStrangerInIsRefused(t *testing.T) {
+	const github = "url: 'https://issuer.test', identifiedBy: [repository_id]"
+	issuer := func(fields string) string { return "issuers: {github: {" + fields + "}}" }
+	for section, want := range map[string]string{
+		"enabled: true":                          "gateway.url: must be the https URL",
+		"url: 'http://gateway.test'":             "gateway.url",
+		"ttl: 599s":                              "gateway.ttl must be at least 10m",
+		"certificateSecret: latchkey-gateway-ca": "gateway.certificateSecret",
+		"issuers: {'https://issuer.test': {" + github + "}}":                     "must be a short name",
+		issuer("url: 'https://issuer.test'"):                                     "gateway.issuers.github.identifiedBy: name the claims",
+		issuer("url: 'https://issuer.test', identifiedBy: [sub, aud]"):           "gateway.issuers.github.identifiedBy",
+		issuer("url: 'http://issuer.test', identifiedBy: [sub]"):                 "gateway.issuers.github.url",
+		issuer(github + ", caBundle: nonsense"):                                  "gateway.issuers.github.caBundle",
+		issuer(github + ", jwks: nonsense"):                                      "gateway.issuers.github.jwks: must be a JSON Web Key Set",
+		issuer(github + `, jwks: '{"keys": [{"kty": "oct", "k": "c2VjcmV0"}]}'`): "give only public keys",
+	} {
+		_, err := schema.Clean([]byte("gateway: {"+section+"}"), standalone)
+		require.ErrorContains(t, err, want, section)
+	}
+}
+
 func TestSettingsAsPeopleSaveThemMeanTheSame(t *testing.T) {
 	values := func(settings string) string {
 		clean, err := schema.Clean([]byte(settings), standalone)
@@ -117,12 +138,14 @@ func TestAMistakeInTheConfigMapLeavesTheModuleAsItWas(t *testing.T) {
 }
 
 func TestKeptSettingsComeBackWhole(t *testing.T) {
-	good := schema.Check([]byte("{maxTTL: 30d, nodeTokens: {enabled: false, readers: {a.b: [{kind: User, name: c}]}}}"), standalone)
+	const given = "{maxTTL: 30d, nodeTokens: {enabled: false, readers: {a.b: [{kind: User, name: c}]}}, " +
+		"gateway: {issuers: {github: {url: 'https://issuer.test', identifiedBy: [repository_id]}}}}"
+	good := schema.Check([]byte(given), standalone)
 	kept := settings.Kept{}.After(good).After(schema.Check([]byte("{"), standalone))
 	require.Equal(t, good, inforce.Of(settings.Invalid(errors.New("a mistake")), kept, standalone))
 	written, err := schema.Written(kept)
 	require.NoError(t, err)
-	require.YAMLEq(t, "{maxTTL: 30d, nodeTokens: {enabled: false, readers: {a.b: [{kind: User, name: c}]}}}", string(written))
+	require.YAMLEq(t, given, string(written))
 }
 
 func TestAssignmentsMerge(t *testing.T) {
@@ -130,7 +153,7 @@ func TestAssignmentsMerge(t *testing.T) {
 	require.NoError(t, err)
 	for _, text := range []string{
 		"nodeTokens.ttl=8h", "nodeTokens.tll=null", "nodeTokens.extraGroups=[b]", "invitations.enabled = false",
-		"nodeTokens.readers.a.b=[{kind: User, name: c}]", "cluster.caBundle=-----BEGIN\nAA==\n",
+		"nodeTokens.readers.a.b=[{kind: User, name: c}]", "cluster.caBundle=-----BEGIN\nAA==\n", `gateway.issuers.edge.jwks={"keys": []}`,
 	} {
 		change, err := schema.Assignment(text)
 		require.NoError(t, err)
@@ -140,6 +163,7 @@ func TestAssignmentsMerge(t *testing.T) {
 	merged, err := json.Marshal(section)
 	require.NoError(t, err)
 	require.JSONEq(t, `{"maxTTL": "30d", "invitations": {"enabled": false}, "cluster": {"caBundle": "-----BEGIN\nAA==\n"},
+		"gateway": {"issuers": {"edge": {"jwks": "{\"keys\": []}"}}},
 		"nodeTokens": {"ttl": "8h", "extraGroups": ["b"], "readers": {"a.b": [{"kind": "User", "name": "c"}]}}}`, string(merged))
 
 	for text, want := range map[string]string{"nodeTokens": "is not KEY=VALUE", "a..b=1": "is not KEY=VALUE", "nodeTokens=": "has no value", "a=[": "not YAML"} {

@@ -44,8 +44,10 @@ func claimsOf(login v1alpha1.Login) (table.Claims, error) {
 }
 
 func patternsOf(value json.RawMessage) (patterns []string, err error) {
-	items := []json.RawMessage{value}
-	if bytes.HasPrefix(value, []byte("[")) && (json.Unmarshal(value, &items) != nil || len(items) == 0) {
+	var items []json.RawMessage
+	if !bytes.HasPrefix(value, []byte("[")) {
+		items = append(items, value)
+	} else if json.Unmarshal(value, &items) != nil || len(items) == 0 {
 		return nil, errors.New("an empty list matches nothing: add a value")
 	}
 	for _, item := range items {
@@ -68,7 +70,7 @@ func patternOf(value json.RawMessage) (string, error) {
 	switch err := json.Unmarshal(value, &text); {
 	case bytes.HasPrefix(value, []byte("{")):
 		return "", errors.New("name a nested claim by its path, such as kubernetes.io/namespace")
-	case err != nil:
+	case err != nil && len(value) > 0:
 		return "", errors.New("put the value in quotes")
 	}
 	switch text = strings.TrimSpace(text); {
