@@ -26,6 +26,8 @@ var benchmarks = []struct {
 	{"nodes", nodes},
 	{"signed", signedNodes},
 	{"accesses", accesses},
+	{"logins", logins(false)},
+	{"cluster-logins", logins(true)},
 	{"targets", targets},
 	{"scale", scale},
 	{"foreign", foreign},
@@ -36,7 +38,7 @@ var benchmarks = []struct {
 }
 
 func main() {
-	only := flag.String("only", "workloads,nodes,signed,accesses,targets,scale,foreign,secrets,accounts,roles,requests", "the benchmarks to run")
+	only := flag.String("only", "workloads,nodes,signed,accesses,logins,cluster-logins,targets,scale,foreign,secrets,accounts,roles,requests", "the benchmarks to run")
 	operator := flag.String("addon-operator", "", "measure this addon-operator program with the bundle in dist/, as Deckhouse would run it")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
