@@ -86,6 +86,6 @@ func (r *run) endpoints() map[string]*rest.Config {
 			configs[found.Name] = config
 		}
 	}
-	require.Len(r.t, configs, 5, "a node's, an invitation's, two outputs and the renewer")
+	require.Len(r.t, configs, 6, "a node's, an invitation's, three outputs and the renewer")
 	return configs
 }

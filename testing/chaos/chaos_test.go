@@ -1,4 +1,4 @@
-// Package chaos runs seeded fault scenarios over all five capabilities, while a
+// Package chaos runs seeded fault scenarios over all capabilities, while a
 // checker outside Latchkey holds it to its promises.
 package chaos
 

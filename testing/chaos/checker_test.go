@@ -39,7 +39,8 @@ type held struct {
 type checker struct {
 	api kube.API
 	// mu is held for a whole round, and by a scenario while the API server is down.
-	mu         sync.Mutex
+	mu sync.Mutex
+	// tokens are by their own text, and those of logins by their anchor's UID.
 	tokens     map[string]*held
 	revoking   map[string]bool
 	foreign    []*corev1.Secret
@@ -90,6 +91,7 @@ func (c *checker) round(ctx context.Context) {
 }
 
 func (c *checker) read(ctx context.Context) {
+	c.logIn(ctx)
 	var published corev1.SecretList
 	_ = c.api.List(ctx, &published, client.HasLabels{"latchkey.dev/credential"})
 	for _, found := range published.Items {

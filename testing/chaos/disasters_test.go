@@ -110,7 +110,7 @@ func restoredEtcd(r *run) {
 		}
 	}
 	r.checker.mu.Unlock()
-	require.Equal(r.t, 6, revived, "the five outputs and the renewer")
+	require.Equal(r.t, 8, revived, "the six outputs, the renewer and the login")
 	r.start()
 	r.do(revocation)
 	r.do(deletion)

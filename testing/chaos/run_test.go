@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"math/rand/v2"
@@ -58,6 +59,8 @@ func (w *world) newRun(seed int) *run {
 	add("local", "apps", "NAME", access+"}}")
 	add("remote", "apps", "NAME", access+", target: {selfRenew: true, kubeconfigSecretRef: {namespace: apps, name: NAME-admin}}}}")
 	add("invitation", "apps", "NAME", `{apiVersion: latchkey.dev/v1alpha1, kind: ClusterInvitation, metadata: {name: NAME, namespace: apps}}`)
+	add("own", "apps", "NAME", `{apiVersion: latchkey.dev/v1alpha1, kind: Access, metadata: {name: NAME, namespace: apps},
+  spec: {serviceAccountName: vm, outputs: [{name: NAME}], logins: [{issuer: ci, claims: {sub: NAME}}]}}`)
 	add("vendor", "", "", `{apiVersion: v1, kind: Secret, stringData: {regCode: `+r.code()+`},
   metadata: {name: NAME, namespace: latchkey, labels: {latchkey.dev/registration-entrypoint: "true"}}}`)
 	return r
@@ -189,7 +192,7 @@ func (r *run) awaitServed() {
 		if !meta.IsStatusConditionTrue(remote.Status.Conditions, v1alpha1.ConditionSelfRenewing) || !meta.IsStatusConditionTrue(remote.Status.Conditions, v1alpha1.ConditionReady) {
 			return fmt.Sprint("the remote access is not Ready: ", remote.Status.Conditions)
 		}
-		return r.renewerAmiss()
+		return cmp.Or(r.renewerAmiss(), r.checker.loginAmiss(r.ctx, r.prefix+"own"))
 	})
 	r.checker.settled(r.ctx)
 	r.takeKubeconfig()

@@ -43,11 +43,12 @@ func (r *run) loseLedgers(sources ...string) {
 	}
 }
 
-// lostLedgers replaces the accounts in this cluster. The remote access has to keep its tokens.
+// lostLedgers replaces the accounts and the anchors in this cluster. The outputs of the Access and of the remote access have to keep their tokens.
 func lostLedgers(r *run) {
 	r.under(r.laterOperation(), func(ask func()) {
 		r.awaitQuiet(300 * time.Millisecond)
 		r.checker.doom(r.ctx, r.prefix+"local", r.prefix+"invitation")
+		r.checker.doomLogins(r.prefix + "own")
 		r.kill()
 		r.loseLedgers(r.names()...)
 		ask()

@@ -84,7 +84,7 @@ func (w *world) startAs(program string, env ...string) {
 	host := controlplane.Standalone(program)
 	host.Server, host.Env = w.proxy.URL, env
 	var err error
-	w.latchkey, err = host.Start(w.ctx, w.Plane, "verifyInterval: 15s")
+	w.latchkey, err = host.Start(w.ctx, w.Plane, "verifyInterval: 15s\n"+withLogins)
 	require.NoError(w.t, err)
 	require.NoError(w.t, w.latchkey.AwaitReady(w.ctx))
 }
@@ -117,7 +117,7 @@ func (w *world) await(amiss func() string) {
 
 // marked lists all that Latchkey has made for sources whose names start with prefix.
 func (w *world) marked(prefix string) (objects []unstructured.Unstructured) {
-	for _, kind := range strings.Fields("v1/Secret v1/ServiceAccount v1/Namespace latchkey.dev/v1alpha1/Registration " +
+	for _, kind := range strings.Fields("v1/Secret v1/ConfigMap v1/ServiceAccount v1/Namespace latchkey.dev/v1alpha1/Registration " +
 		"rbac.authorization.k8s.io/v1/Role rbac.authorization.k8s.io/v1/RoleBinding rbac.authorization.k8s.io/v1/ClusterRole rbac.authorization.k8s.io/v1/ClusterRoleBinding") {
 		list := &unstructured.UnstructuredList{}
 		list.SetAPIVersion(path.Dir(kind))
