@@ -19,7 +19,7 @@ LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 # A shared cache would answer with the paths of another clone, which no path rule matches.
 export GOLANGCI_LINT_CACHE := $(TOOLS)/golangci-lint-cache
 
-.PHONY: help build demo dev test unit cluster-test chaos race race-cache bench lint generate bundle publish image chart plugin addon-operator
+.PHONY: help build demo dev test unit cluster-test chaos race race-cache bench lint generate bundle publish image chart plugin agent addon-operator
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -70,7 +70,7 @@ lint: $(LINT) ## Type-check and lint all code
 generate: ## Rewrite the generated files
 	go generate ./...
 
-bundle: ## Write the Deckhouse module into dist/latchkey/
+bundle: ## Write the Deckhouse module into dist/latchkey/, and its gateway's image beside it
 	go run ./release bundle --version=$(VERSION)
 
 publish: bundle ## Push the module to REPO as VERSION, and point each CHANNEL (a,b) at it
@@ -83,11 +83,18 @@ chart: ## Pack the Helm chart into dist/, and with REPO push it there
 	go run ./release chart --version=$(VERSION) --repo=$(REPO)
 
 plugin: ## Build the kubectl plugin's archives for PLATFORMS into dist/
-	for platform in $(PLATFORMS); do \
-		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -o dist/$$platform/ \
-			-ldflags '-s -w -X github.com/latchkey-dev/latchkey/internal/report/version.release=$(VERSION)' ./cmd/kubectl-latchkey && \
-		tar -czf dist/kubectl-latchkey-$$platform.tar.gz LICENSE -C dist/$$platform kubectl-latchkey || exit; \
-	done
+	$(call archives,kubectl-latchkey)
+
+agent: ## Build the agent's archives for PLATFORMS into dist/
+	$(call archives,latchkey-agent)
+
+define archives
+for platform in $(PLATFORMS); do \
+	GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -o dist/$$platform/ \
+		-ldflags '-s -w -X github.com/latchkey-dev/latchkey/internal/report/version.release=$(VERSION)' ./cmd/$(1) && \
+	tar -czf dist/$(1)-$$platform.tar.gz LICENSE -C dist/$$platform $(1) || exit; \
+done
+endef
 
 # The stand-in for Deckhouse's controller, in the tests and the benchmarks.
 addon-operator: $(OPERATOR)

@@ -26,6 +26,12 @@ import (
 // render returns the chart's objects as YAML, by Kind/name.
 func render(t *testing.T, settings string) map[string]string {
 	t.Helper()
+	return renderWith(t, settings, nil)
+}
+
+// renderWith also has the host's global values.
+func renderWith(t *testing.T, settings string, global map[string]any) map[string]string {
+	t.Helper()
 	chart, err := loader.Load(".")
 	require.NoError(t, err)
 	for _, file := range chart.Files {
@@ -33,6 +39,9 @@ func render(t *testing.T, settings string) map[string]string {
 	}
 	values, err := schema.Values([]byte(settings))
 	require.NoError(t, err)
+	if global != nil {
+		values["global"] = global
+	}
 	all, err := chartutil.ToRenderValues(chart, values, chartutil.ReleaseOptions{Name: "latchkey", Namespace: "latchkey"}, nil)
 	require.NoError(t, err)
 	files, err := engine.Render(chart, all)

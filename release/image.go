@@ -22,11 +22,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// image builds an image with nothing in it but the program, for each architecture.
+// image builds an image with nothing in it but Latchkey and its gateway, for each architecture.
 func image(ctx context.Context, dist, version string, archs []string, push string) error {
 	index := mutate.IndexMediaType(empty.Index, types.DockerManifestList)
 	for _, arch := range archs {
-		built, err := imageFor(ctx, version, arch)
+		built, err := imageFor(ctx, version, arch, []string{"latchkey", gatewayProgram}, "run")
 		if err != nil {
 			return err
 		}
@@ -53,13 +53,14 @@ func image(ctx context.Context, dist, version string, archs []string, push strin
 	return nil
 }
 
-func imageFor(ctx context.Context, version, arch string) (v1.Image, error) {
+// imageFor starts the first of its programs, with these arguments.
+func imageFor(ctx context.Context, version, arch string, programs []string, args ...string) (v1.Image, error) {
 	root, err := os.MkdirTemp("", "image-")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(root)
-	if err := compile(ctx, "latchkey", version, arch, filepath.Join(root, "latchkey")); err != nil {
+	if err := compile(ctx, root, version, arch, programs...); err != nil {
 		return nil, err
 	}
 	built, err := imageOf(os.DirFS(root))
@@ -72,7 +73,7 @@ func imageFor(ctx context.Context, version, arch string) (v1.Image, error) {
 	}
 	config.OS, config.Architecture = "linux", arch
 	config.Config = v1.Config{
-		Entrypoint: []string{"/latchkey"}, Cmd: []string{"run"}, User: "65532:65532",
+		Entrypoint: []string{"/" + programs[0]}, Cmd: args, User: "65532:65532",
 		Labels: map[string]string{"org.opencontainers.image.version": version, "org.opencontainers.image.licenses": "Apache-2.0"},
 	}
 	return mutate.ConfigFile(built, config)

@@ -41,10 +41,13 @@ func main() {
 	}
 }
 
-// compile gives the same bytes for the same source and toolchain.
-func compile(ctx context.Context, program, version, arch, output string) error {
+// compile links programs into a directory, side by side. It gives the same bytes for the same source and toolchain.
+func compile(ctx context.Context, dir, version, arch string, programs ...string) error {
 	ldflags := "-s -w -buildid= -X github.com/latchkey-dev/latchkey/internal/report/version.release=" + version
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags", ldflags, "-o", output, "./cmd/"+program)
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags", ldflags, "-o", dir+"/")
+	for _, program := range programs {
+		cmd.Args = append(cmd.Args, "./cmd/"+program)
+	}
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch), os.Stderr
 	return cmd.Run()
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/crane"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/yaml"
 
 	"github.com/latchkey-dev/latchkey"
@@ -22,7 +23,7 @@ import (
 
 var channels = []string{"alpha", "beta", "early-access", "stable", "rock-solid"}
 
-// bundle writes the module as Deckhouse unpacks it. The hooks are for this machine's architecture.
+// bundle writes the module as Deckhouse unpacks it. The hooks and the gateway are for this machine's architecture.
 func bundle(ctx context.Context, dist, version string) error {
 	dir := filepath.Join(dist, "latchkey")
 	if err := errors.Join(os.RemoveAll(dir), os.CopyFS(dir, latchkey.Files)); err != nil {
@@ -34,7 +35,12 @@ func bundle(ctx context.Context, dist, version string) error {
 		content, err := os.ReadFile(file)
 		errs = append(errs, err, os.WriteFile(filepath.Join(dir, file), content, 0o600))
 	}
-	return errors.Join(append(errs, compile(ctx, "latchkey-hooks", version, runtime.GOARCH, filepath.Join(dir, "hooks", "latchkey-hooks")))...)
+	var builds errgroup.Group
+	builds.Go(func() error {
+		return compile(ctx, filepath.Join(dir, "hooks"), version, runtime.GOARCH, "latchkey-hooks")
+	})
+	builds.Go(func() error { return bundleGateway(ctx, dist, version) })
+	return errors.Join(append(errs, builds.Wait())...)
 }
 
 func setChartVersion(file, version string) error {
@@ -76,14 +82,19 @@ func publish(dist, repo, version string, wanted []string) error {
 	}
 	module, moduleErr := imageOf(files)
 	release, releaseErr := imageOf(fstest.MapFS{"module.yaml": {Data: definition}, "version.json": {Data: fmt.Appendf(nil, `{"version":%q}`, version)}})
-	if err := errors.Join(moduleErr, releaseErr); err != nil {
+	gateway, gatewayErr := bundledGateway(dist)
+	if err := errors.Join(moduleErr, releaseErr, gatewayErr); err != nil {
 		return err
 	}
 	type tagged struct {
 		image     v1.Image
 		reference string
 	}
-	pushes := []tagged{{module, repo + "/latchkey:" + version}, {release, repo + "/latchkey/release:" + version}, {empty.Image, repo + ":latchkey"}}
+	pushes := []tagged{
+		// Deckhouse pulls this by its digest. The tag keeps a registry from collecting it.
+		{gateway, repo + "/latchkey:gateway-" + version},
+		{module, repo + "/latchkey:" + version}, {release, repo + "/latchkey/release:" + version}, {empty.Image, repo + ":latchkey"},
+	}
 	for _, channel := range wanted {
 		pushes = append(pushes, tagged{release, repo + "/latchkey/release:" + channel})
 	}

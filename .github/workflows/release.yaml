@@ -27,5 +27,5 @@ jobs:
         env:
           # Clusters follow stable unless told otherwise, and refuse a pre-release on any channel.
           CHANNELS: ${{ !contains(github.ref_name, '-') && 'alpha,beta,early-access,stable' || '' }}
-      - run: make plugin
-      - run: gh release create "$VERSION" --verify-tag --generate-notes dist/kubectl-latchkey-*.tar.gz
+      - run: make plugin agent
+      - run: gh release create "$VERSION" --verify-tag --generate-notes dist/kubectl-latchkey-*.tar.gz dist/latchkey-agent-*.tar.gz

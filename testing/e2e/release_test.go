@@ -74,8 +74,18 @@ func pull(reference, dir string) error {
 	return unpack(image, dir)
 }
 
-// bundleDir is where deckhouseHost unpacked the module.
-var bundleDir string
+// bundleDir is where deckhouseHost unpacked the module, and gatewayDir its gateway's image.
+var bundleDir, gatewayDir string
+
+// pullGateway finds the image as a node of Deckhouse does: in the module's repository, by the bundle's digest.
+func pullGateway(module string) error {
+	var digests struct{ Gateway string }
+	content, err := os.ReadFile(filepath.Join(bundleDir, "images_digests.json"))
+	if err := errors.Join(err, json.Unmarshal(content, &digests)); err != nil {
+		return err
+	}
+	return pull(module+"@"+digests.Gateway, gatewayDir)
+}
 
 // deckhouseHost publishes the module, and fetches it as Deckhouse does: the
 // catalog names the module, and the channel names the version.
@@ -99,8 +109,8 @@ func deckhouseHost(ctx context.Context, dir string) (none controlplane.Host, err
 	if err := errors.Join(err, json.Unmarshal(content, &release)); err != nil {
 		return none, err
 	}
-	bundleDir = filepath.Join(modules, "900-"+catalog[0])
-	if err := errors.Join(pull(module+"/release:"+release.Version, dir), pull(module+":"+release.Version, bundleDir)); err != nil {
+	bundleDir, gatewayDir = filepath.Join(modules, "900-"+catalog[0]), filepath.Join(dir, "gateway")
+	if err := errors.Join(pull(module+"/release:"+release.Version, dir), pull(module+":"+release.Version, bundleDir), pullGateway(module)); err != nil {
 		return none, err
 	}
 	return hostOf(modules)
@@ -142,6 +152,7 @@ func TestTheBundle(t *testing.T) {
 	hooks := filepath.Join(bundleDir, "hooks", "latchkey-hooks")
 	require.Contains(t, output(t, hooks, "--version"), "v1.2.3")
 	require.Regexp(t, `^Found \d+ items:\n0 - discovery\n`, output(t, hooks, "hook", "list"))
+	require.Contains(t, output(t, filepath.Join(gatewayDir, "latchkey-gateway"), "--version"), "v1.2.3")
 }
 
 func TestDeckhousesHelmEngineInstallsAndUpgrades(t *testing.T) {
@@ -192,6 +203,7 @@ func TestTheImageIsReproducibleAndItsProgramRuns(t *testing.T) {
 	root := t.TempDir()
 	require.NoError(t, unpack(pushed, root))
 	require.Contains(t, output(t, filepath.Join(root, "latchkey"), "--version"), "v1.2.3")
+	require.Contains(t, output(t, filepath.Join(root, "latchkey-gateway"), "--version"), "v1.2.3")
 	c := newCluster(t, controlplane.Options{})
 	require.NoError(t, c.AddClusterInfo(t.Context()))
 	c.latchkey, err = controlplane.Standalone(filepath.Join(root, "latchkey")).Start(t.Context(), c.Plane, "")
@@ -208,6 +220,14 @@ func TestTheImageIsReproducibleAndItsProgramRuns(t *testing.T) {
 		require.ErrorContains(c.t, c.Create(c.t.Context(), pod, client.DryRunAll), `violates PodSecurity "restricted`)
 		require.NotContains(c.t, c.kubectl("get", "clusterrole/latchkey", "role/latchkey", "-n", home, "-o=jsonpath={.items[*].rules}"), "*")
 	})
+}
+
+func TestTheAgentsArchiveHasItsProgram(t *testing.T) {
+	onlyOn(t, !inDeckhouse)
+	platform, dir := runtime.GOOS+"-"+runtime.GOARCH, t.TempDir()
+	require.NoError(t, tools.Run(t.Context(), "make", "agent", "VERSION=v1.2.3", "PLATFORMS="+platform))
+	require.NoError(t, tools.Run(t.Context(), "tar", "-xzf", "dist/latchkey-agent-"+platform+".tar.gz", "-C", dir))
+	require.Contains(t, output(t, filepath.Join(dir, "latchkey-agent"), "--version"), "v1.2.3")
 }
 
 func TestEachProgramExplainsItself(t *testing.T) {
