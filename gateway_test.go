@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 )
 
@@ -87,4 +88,16 @@ func TestInDeckhouseTheGatewayIsPulledFromTheModulesSource(t *testing.T) {
 	require.Equal(t, []corev1.LocalObjectReference{{Name: secret.Name}}, pod.ImagePullSecrets)
 	require.Equal(t, "{}", string(secret.Data[corev1.DockerConfigJsonKey]))
 	require.True(t, *pod.SecurityContext.RunAsNonRoot)
+}
+
+func TestTheGatewayIsScrapedOnBothHosts(t *testing.T) {
+	const served, name = "apis: [monitoring.coreos.com/v1/PodMonitor], ", "PodMonitor/latchkey-gateway"
+	require.NotContains(t, render(t, "internal: {"+withImage+"}"), name)
+	require.NotContains(t, render(t, "internal: {"+served+"}"), name)
+	require.Contains(t, render(t, "internal: {"+served+withImage+"}"), name)
+
+	var monitor metav1.PartialObjectMetadata
+	require.NoError(t, yaml.Unmarshal([]byte(renderWith(t, inDeckhouse+served+"gateway: {enabled: true}}", digests)[name]), &monitor))
+	require.Equal(t, "d8-latchkey", monitor.Namespace)
+	require.Equal(t, "main", monitor.Labels["prometheus"])
 }

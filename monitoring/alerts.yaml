@@ -48,3 +48,35 @@ groups:
         annotations:
           summary: Latchkey or one of its hooks is not running, so credentials are neither renewed nor revoked.
           runbook_url: https://github.com/latchkey-dev/latchkey/blob/main/docs/runbook.md#latchkeynotrunning
+      # A client tries again, so a few failures among granted logins have harmed nobody.
+      - alert: LatchkeyGatewayLoginsFailing
+        expr: >-
+          sum(increase(latchkey_gateway_logins_total{result="failed"}[15m])) > 5
+          or (sum(increase(latchkey_gateway_logins_total{result="failed"}[15m])) > 0
+          unless sum(increase(latchkey_gateway_logins_total{result="granted"}[15m])) > 0)
+        for: 5m
+        labels: {severity: critical, severity_level: "4"}
+        annotations:
+          summary: Latchkey's gateway cannot make tokens for valid logins.
+          runbook_url: https://github.com/latchkey-dev/latchkey/blob/main/docs/runbook.md#latchkeygatewayloginsfailing
+      - alert: LatchkeyGatewayIssuerUnreachable
+        expr: min by (issuer) (latchkey_gateway_issuer_up) == 0
+        for: 10m
+        labels: {severity: warning, severity_level: "6"}
+        annotations:
+          summary: "Latchkey's gateway cannot fetch the keys of the issuer {{ $labels.issuer }}."
+          runbook_url: https://github.com/latchkey-dev/latchkey/blob/main/docs/runbook.md#latchkeygatewayissuerunreachable
+      - alert: LatchkeyGatewayCertificateExpiring
+        expr: min(latchkey_gateway_certificate_expiration_timestamp_seconds) - time() < 7 * 86400
+        for: 10m
+        labels: {severity: warning, severity_level: "5"}
+        annotations:
+          summary: The certificate of Latchkey's gateway expires within a week, or has expired.
+          runbook_url: https://github.com/latchkey-dev/latchkey/blob/main/docs/runbook.md#latchkeygatewaycertificateexpiring
+      - alert: LatchkeyGatewayDown
+        expr: max(latchkey_gateway_enabled) == 1 unless max(latchkey_gateway_ready) == 1
+        for: 5m
+        labels: {severity: critical, severity_level: "4"}
+        annotations:
+          summary: Latchkey's gateway is enabled and has no ready replica, so nobody can log in.
+          runbook_url: https://github.com/latchkey-dev/latchkey/blob/main/docs/runbook.md#latchkeygatewaydown

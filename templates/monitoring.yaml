@@ -46,3 +46,22 @@ spec:
     - {port: http, path: /metrics/hooks}
     - {port: http, path: /metrics}
 {{- end }}
+{{- if and (include "latchkey.gatewayImage" .) (has "monitoring.coreos.com/v1/PodMonitor" $apis) }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: latchkey-gateway
+  namespace: {{ .Values.latchkey.internal.namespace | quote }}
+  {{- include "latchkey.labels" . | nindent 2 }}
+    {{- if $inDeckhouse }}
+    # Deckhouse's Prometheus selects by this, and by a label of the namespace.
+    prometheus: main
+    {{- end }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "latchkey.gatewayPods" . | nindent 6 }}
+  podMetricsEndpoints:
+    - {port: http, path: /metrics}
+{{- end }}

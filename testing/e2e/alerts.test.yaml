@@ -68,3 +68,61 @@ tests:
       - {expr: *firing, eval_time: 25m}
       - {expr: *firing, eval_time: 45m, exp_samples: *down}
       - {expr: *firing, eval_time: 55m}
+
+  - name: one login fails among many that are granted, and then many do from 20m to 30m
+    interval: 1m
+    input_series:
+      - {series: 'latchkey_gateway_logins_total{pod="a", result="failed"}', values: 0x4 1x14 1+3x10 31x20}
+      - {series: 'latchkey_gateway_logins_total{pod="b", result="granted"}', values: 0+2x50}
+      - {series: 'latchkey_gateway_logins_total{pod="b", result="refused"}', values: 0+100x50}
+      - {series: 'latchkey_hook_last_success_timestamp_seconds{name="h"}', values: 0+60x50}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS[20m])', eval_time: 20m}
+      - {expr: *firing, eval_time: 30m, exp_samples: &failing [{labels: '{alertname="LatchkeyGatewayLoginsFailing"}', value: 1}]}
+      - {expr: *firing, eval_time: 47m}
+
+  - name: the only login fails at 5m, and the next is granted at 15m
+    interval: 1m
+    input_series:
+      - {series: 'latchkey_gateway_logins_total{result="failed"}', values: 0x4 1x15}
+      - {series: 'latchkey_gateway_logins_total{result="granted"}', values: 0x14 1x5}
+      - {series: 'latchkey_hook_last_success_timestamp_seconds{name="h"}', values: 0+60x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 12m, exp_samples: *failing}
+      - {expr: *firing, eval_time: 16m}
+
+  - name: one replica cannot reach an issuer until 20m, and another issuer is down for a moment
+    interval: 1m
+    input_series:
+      - {series: 'latchkey_gateway_issuer_up{pod="a", issuer="github"}', values: 0x19 1x5}
+      - {series: 'latchkey_gateway_issuer_up{pod="b", issuer="github"}', values: 1x25}
+      - {series: 'latchkey_gateway_issuer_up{pod="b", issuer="gitlab"}', values: 1x9 0x6 1x8}
+      - {series: 'latchkey_hook_last_success_timestamp_seconds{name="h"}', values: 0+60x25}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 9m}
+      - {expr: *firing, eval_time: 15m, exp_samples: [{labels: '{alertname="LatchkeyGatewayIssuerUnreachable"}', value: 1}]}
+      - {expr: *firing, eval_time: 21m}
+
+  - name: one replica's certificate has a week left at 10m, and is renewed at 30m
+    interval: 1m
+    input_series:
+      - {series: 'latchkey_gateway_certificate_expiration_timestamp_seconds{pod="a"}', values: 605400x29 7776000x5}
+      - {series: 'latchkey_gateway_certificate_expiration_timestamp_seconds{pod="b"}', values: 7776000x35}
+      - {series: 'latchkey_hook_last_success_timestamp_seconds{name="h"}', values: 0+60x35}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 19m}
+      - {expr: *firing, eval_time: 25m, exp_samples: [{labels: '{alertname="LatchkeyGatewayCertificateExpiring"}', value: 1}]}
+      - {expr: *firing, eval_time: 31m}
+
+  - name: the gateway is enabled at 10m, has pods from 20m, and one that is ready from 30m
+    interval: 1m
+    input_series:
+      - {series: latchkey_gateway_enabled, values: 0x9 1x30}
+      - {series: 'latchkey_gateway_ready{pod="a"}', values: _x20 0x20}
+      - {series: 'latchkey_gateway_ready{pod="b"}', values: _x20 0x9 1x10}
+      - {series: 'latchkey_hook_last_success_timestamp_seconds{name="h"}', values: 0+60x40}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 9m}
+      - {expr: *firing, eval_time: 17m, exp_samples: &noReplica [{labels: '{alertname="LatchkeyGatewayDown"}', value: 1}]}
+      - {expr: *firing, eval_time: 27m, exp_samples: *noReplica}
+      - {expr: *firing, eval_time: 38m}
