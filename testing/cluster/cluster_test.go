@@ -22,10 +22,15 @@ func TestARealCluster(t *testing.T) {
 	})
 	c.step("the last release is upgraded, and reissues nothing", upgrade)
 	c.step("a second pod gets only the CPU that it requests", startStarved)
-	c.step("machines join", joins)
+	c.step("the gateway is enabled", enableGateway)
+	c.together(map[string]func(cluster){"machines join": joins, "a job logs in at the gateway": gatewayServes})
 	c.step("that pod has started, and was not restarted", starvedHasStarted)
 	c.step("the standby takes over", failOver)
-	c.step("it is uninstalled as the manual says", func(c cluster) { c.uninstall("docs/install.md") })
+	c.step("it is uninstalled as the manual says", func(c cluster) {
+		c.sh(asJob)
+		c.uninstall("docs/install.md")
+		c.requireShutOut(asJob)
+	})
 	c.step("the chart is installed beside its objects, as from Git", installChart)
 	c.step("the chart is uninstalled as the manual says", func(c cluster) { c.uninstall("docs/helm.md") })
 }
@@ -102,7 +107,8 @@ func failOver(c cluster) {
 // installChart applies the objects again and again from the first moment, as a GitOps tool does.
 func installChart(c cluster) {
 	// The user is one that OpenShift would assign.
-	c.sh("helm install latchkey deploy/chart -n latchkey --create-namespace --set podSecurityContext.runAsUser=1000660000")
+	c.sh("helm install latchkey deploy/chart -n latchkey --create-namespace --set podSecurityContext.runAsUser=1000660000 "+
+		"--set settings.gateway.enabled=true --set settings.gateway.url=%s", gatewayURL)
 	c.eventually("kubectl apply %s", sources)
 	c.awaitRollout()
 	c.awaitServed()
@@ -110,6 +116,8 @@ func installChart(c cluster) {
 	c.sh("helm upgrade latchkey deploy/chart -n latchkey --reuse-values --set settings.nodeTokens.ttl=8h")
 	c.eventually("kubectl latchkey settings get --in-force | grep 'ttl: 8h'")
 	c.serves()
+	c.endpoints("latchkey-gateway")
+	require.Equal(c.t, "1000660000", c.sh("kubectl -n latchkey get deployment latchkey-gateway -o jsonpath={..runAsUser}"))
 }
 
 // uninstall runs a page's commands with no pause between them.
@@ -124,7 +132,12 @@ func (c cluster) uninstall(page string) {
 	left := c.sh("kubectl get namespaces,crds,clusterroles,clusterrolebindings,roles,rolebindings,validatingadmissionpolicies -A -o name")
 	require.NotContains(c.t, left, "latchkey")
 	require.Empty(c.t, c.sh("kubectl get secrets -A -l app.kubernetes.io/managed-by=latchkey -o name"))
-	refusal, _ := c.try(asCI)
-	require.Regexp(c.t, "Unauthorized|provide credentials", refusal)
+	c.requireShutOut(asCI)
 	c.awaitReady("node-2")
+}
+
+func (c cluster) requireShutOut(script string) {
+	c.t.Helper()
+	refusal, _ := c.try(script)
+	require.Regexp(c.t, "Unauthorized|provide credentials", refusal)
 }

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -87,9 +88,18 @@ func newCluster(t *testing.T) cluster {
 }
 
 func (c cluster) step(name string, test func(cluster)) {
-	if !c.t.Run(name, func(t *testing.T) { test(cluster{t, c.dir}) }) {
+	c.together(map[string]func(cluster){name: test})
+}
+
+// together runs steps side by side, since each spends most of its time waiting.
+func (c cluster) together(steps map[string]func(cluster)) {
+	var running sync.WaitGroup
+	for name, test := range steps {
+		running.Go(func() { c.t.Run(name, func(t *testing.T) { test(cluster{t, c.dir}) }) })
+	}
+	if running.Wait(); c.t.Failed() {
 		state, _ := c.try(`kubectl get nodes,pods,csr -A; kubectl events -A --types=Warning
-			kubectl -n latchkey logs -l app.kubernetes.io/name=latchkey --tail=20`)
+			kubectl -n latchkey logs -l 'app.kubernetes.io/name in (latchkey, latchkey-gateway)' --tail=20`)
 		c.t.Fatalf("each step builds on those before\n%s", state)
 	}
 }
