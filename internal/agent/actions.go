@@ -86,7 +86,11 @@ func jobKubeconfig() (string, error) {
 		return "", fmt.Errorf("make a directory in %s: %w", envJobDirectory, err)
 	}
 	file := filepath.Join(dir, "kubeconfig")
-	// The last line may have no end.
-	_, err = fmt.Fprintf(exports, "\n%s=%s\n", envKubeconfig, file)
+	line := envKubeconfig + "=" + file + "\n"
+	// The last line may have no end, and Forgejo's runner refuses an empty one.
+	if exported != "" && !strings.HasSuffix(exported, "\n") {
+		line = "\n" + line
+	}
+	_, err = exports.WriteString(line)
 	return file, err
 }

@@ -52,7 +52,7 @@ const (
 func TestAJobLogsInWithNothingStored(t *testing.T) {
 	s := newScene(t)
 	s.write(".kube/config", usersOwn)
-	result, err := s.runJob(mayAsk, loginStep+`
+	result, err := s.runJob(mayAsk, loginStep+` && ! grep '^$' "$GITHUB_ENV"
       - run: cat "$KUBECONFIG"; cp "$KUBECONFIG" copy; [[ $KUBECONFIG == "$RUNNER_TEMP"/* ]]`)
 	require.NoError(t, err, result.Log)
 	require.Contains(t, result.Log, "token: ***")

@@ -21,7 +21,7 @@ const envKubeconfig = "KUBECONFIG"
 func kubectlsFile(list string) (string, error) {
 	files := slices.DeleteFunc(filepath.SplitList(list), func(file string) bool { return file == "" })
 	for _, file := range files {
-		if _, err := os.Stat(file); err == nil {
+		if _, err := os.Stat(file); err == nil { //nolint:gosec // The user names these files.
 			return file, nil
 		}
 	}
