@@ -21,6 +21,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -155,12 +156,30 @@ func TestTheBundle(t *testing.T) {
 	require.Contains(t, output(t, filepath.Join(gatewayDir, "latchkey-gateway"), "--version"), "v1.2.3")
 }
 
+// withImages tells a copy of the bundle where its gateway's image is, as Deckhouse does: the registry
+// becomes a default in the schema of the module's values, and images_digests.json a global value.
+func withImages(t *testing.T) (_ controlplane.Host, image string) {
+	modules := t.TempDir()
+	module := filepath.Join(modules, filepath.Base(bundleDir))
+	require.NoError(t, os.CopyFS(module, os.DirFS(bundleDir)))
+	copied, hostErr := hostOf(modules)
+	schema, schemaErr := os.ReadFile(filepath.Join(module, "openapi", "values.yaml"))
+	digests, digestsErr := os.ReadFile(filepath.Join(module, "images_digests.json"))
+	require.NoError(t, errors.Join(hostErr, schemaErr, digestsErr))
+	schema = append(schema, `  registry: {type: object, default: {}, properties: {
+    base: {type: string, default: registry.invalid/modules}, dockercfg: {type: string, default: e30=}}}`...)
+	values := fmt.Appendf(nil, "latchkeyEnabled: true\nglobal: {modulesImages: {digests: {latchkey: %s}}}", digests)
+	require.NoError(t, os.WriteFile(filepath.Join(module, "openapi", "values.yaml"), schema, 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(modules, "values.yaml"), values, 0o600))
+	return copied, "registry.invalid/modules/latchkey@" + gjson.GetBytes(digests, "gateway").Str
+}
+
 func TestDeckhousesHelmEngineInstallsAndUpgrades(t *testing.T) {
 	onlyOn(t, inDeckhouse)
 	c := newCluster(t, controlplane.Options{})
 	require.NoError(t, c.AddClusterInfo(t.Context()))
 	c.installCRD("deckhouse-nodegroups.yaml")
-	nelm := host
+	nelm, image := withImages(t)
 	nelm.Env = []string{"USE_NELM=true"}
 	var err error
 	c.latchkey, err = nelm.Start(t.Context(), c.Plane, "")
@@ -168,8 +187,11 @@ func TestDeckhousesHelmEngineInstallsAndUpgrades(t *testing.T) {
 	c.awaitServing()
 	require.True(t, c.logsIn(token(c.joinSecret("worker", ""))))
 
-	c.configure("nodeTokens: {approval: Always}")
+	c.configure("{nodeTokens: {approval: Always}, gateway: {enabled: true, url: 'https://127.0.0.1:1'}}")
 	c.kubectl("wait", "--for=create", "clusterrolebinding/d8:latchkey:node-approval", "--timeout="+patience.String())
+	c.kubectl("wait", "--for=create", "-n", home, "deployment/latchkey-gateway", "--timeout="+patience.String())
+	require.Equal(t, image, c.kubectl("get", "-n", home, "deployment/latchkey-gateway", "-o=jsonpath={..image}"))
+	require.Equal(t, "{}", string(c.secret(home, "latchkey-registry").Data[corev1.DockerConfigJsonKey]))
 	c.secret(host.OperatorNamespace, "sh.helm.release.v1.latchkey.v2")
 	log, err := os.ReadFile(c.latchkey.Log)
 	require.NoError(t, err)
@@ -177,6 +199,7 @@ func TestDeckhousesHelmEngineInstallsAndUpgrades(t *testing.T) {
 
 	c.configure("{}")
 	c.kubectl("wait", "--for=delete", "clusterrolebinding/d8:latchkey:node-approval", "--timeout="+patience.String())
+	c.kubectl("wait", "--for=delete", "-n", home, "deployment/latchkey-gateway", "--timeout="+patience.String())
 	alertsArriveWithTheirCRD(c)
 	c.kubectl("delete", "crd/customprometheusrules.deckhouse.io")
 	c.awaitHelm()
