@@ -69,7 +69,7 @@ func loginCommand(clock clock.Clock) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&given.gateway, "gateway", "", "the gateway's `URL`, as in its setting gateway.url")
-	flags.StringVar(&given.access, "access", "", "`KIND/NAME`: clusteraccess/NAME, access/NAMESPACE/NAME, or access/NAME with --namespace")
+	flags.StringVar(&given.access, "access", "", "the `access`, as clusteraccess/NAME, access/NAMESPACE/NAME, or access/NAME with --namespace")
 	flags.StringVarP(&given.namespace, "namespace", "n", "", "the `namespace` of an Access, and the one that kubectl is to use")
 	flags.StringVar(&given.proof.file, "jwt-file", "", "read the OIDC token from this `file`, or with - from standard input")
 	flags.StringVar(&given.proof.variable, "jwt-env", "", "read the OIDC token from the variable of this `name`")
