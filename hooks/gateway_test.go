@@ -125,3 +125,9 @@ func TestTheGatewaysPodsFollowLatchkeysOwnAndTakeNoSecretOfTheirs(t *testing.T) 
   nodeSelector: {pool: system}, containers: [{name: sidecar, image: other}, {name: latchkey, image: "mirror/latchkey:v1", env: [{name: A, value: hidden}]}]}}}}`)
 	require.JSONEq(t, `{"image": "mirror/latchkey:v1", "nodeSelector": {"pool": "system"}}`, h.Run().Value("latchkey.internal.gateway.pod"))
 }
+
+func TestAGaugeSaysWhetherAGatewayIsToBeExpected(t *testing.T) {
+	h := installed(t)
+	require.Equal(t, map[string]float64{"": 0}, h.Run().Gauge("latchkey_gateway_enabled"))
+	require.Equal(t, map[string]float64{"": 1}, h.Settings(withGitHub).Run().Gauge("latchkey_gateway_enabled"))
+}

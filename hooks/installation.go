@@ -71,7 +71,9 @@ func checkInstallation(ctx context.Context, in *binding.Input) error {
 		}
 		events.EmitOnce(ctx, settings.Location(in.Platform), mistake.Reason.Because("%s. %s", mistake.Message, meanwhile))
 	}
-	in.Succeeded(events.Now).Set("latchkey_settings_valid", valid, map[string]string{})
+	gauges := in.Succeeded(events.Now)
+	gauges.Set("latchkey_settings_valid", valid, map[string]string{})
+	gauges.Set("latchkey_gateway_enabled", map[bool]float64{true: 1}[in.Settings.Gateway.Enabled], map[string]string{})
 	return nil
 }
 

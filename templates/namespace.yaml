@@ -11,4 +11,6 @@ metadata:
   annotations:
     helm.sh/resource-policy: keep
   {{- include "latchkey.labels" . | nindent 2 }}
+    # Without this, Deckhouse's Prometheus ignores the gateway's PodMonitor.
+    prometheus.deckhouse.io/monitor-watcher-enabled: "true"
 {{- end }}

@@ -90,6 +90,7 @@ func (s *server) serve(ctx context.Context, logins, scrapes net.Listener) error 
 	}
 	secure := s.newHTTPServer(public)
 	secure.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: s.certificate.get}
+	secure.ConnState = newConnections(maxConnections).track
 	run(secure, func() error { return secure.ServeTLS(logins, "", "") })
 	if scrapes != nil {
 		plain := s.newHTTPServer(internal)

@@ -1,10 +1,16 @@
 package main
 
 import (
+	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -70,6 +76,7 @@ func logins(clusterOnly bool) func(*bench) {
 		report("  logins", "70%", "%s", rate(took[2]))
 		report("  the gateway's CPU and peak memory", "under 64 MiB", "%s each, %d MiB", ((gateway.CPU() - before) / total).Round(10*time.Microsecond), gateway.PeakMiB())
 		report("  the hooks' peak memory", "", "%d MiB", b.latchkey.PeakMiB())
+		b.flood(gateway, github, func(i int) error { _, err := gateway.LogIn(b.ctx, proofs[i], entries[i].Access); return err })
 		b.revokeLogins(gateway, entries[:20], proofs)
 	}
 }
@@ -115,6 +122,34 @@ func (b *bench) mint(api kube.API, entry table.Entry) {
 	}}
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: entry.Account.Namespace, Name: entry.Account.Name}}
 	must(api.SubResource("token").Create(b.ctx, account, request))
+}
+
+// flood logs in beside one stranger, from the same address, who keeps opening connections and sends the proofs that cost the most on each.
+func (b *bench) flood(gateway *controlplane.Gateway, github *issuer.Issuer, logIn func(int) error) {
+	nested := `{"alg":"RS256","a":` + strings.Repeat("[", 5000) + strings.Repeat("]", 5000) + "}"
+	forged := github.Token(gateway.URL, nil)
+	noise := []string{forged[:len(forged)-4] + "AAAA", base64.RawURLEncoding.EncodeToString([]byte(nested)) + ".e30.AAAA"}
+	var flooding sync.WaitGroup
+	var sent atomic.Int32
+	ctx, stop := context.WithCancel(b.ctx)
+	for range 8 {
+		flooding.Go(func() {
+			for ctx.Err() == nil {
+				stranger := *gateway
+				stranger.Client = &http.Client{Transport: gateway.Client.Transport.(*http.Transport).Clone()}
+				_, _ = stranger.LogIn(ctx, noise[sent.Add(1)%2], exchange.Access{Name: "any"})
+			}
+		})
+	}
+	failed := 0
+	waits := latencies(func(i int) {
+		if logIn(i) != nil {
+			failed++
+		}
+	})
+	stop()
+	flooding.Wait()
+	report("  100 logins beside a flood", "none fails", "%d failed, %s, beside %d connections, %d MiB", failed, waits, sent.Load(), gateway.PeakMiB())
 }
 
 // revokeLogins ends each access in one of five ways, and times that until a token which is in constant use fails.
