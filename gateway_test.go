@@ -67,9 +67,11 @@ func TestTheGatewaysObjectsSelectItsPodsAlone(t *testing.T) {
 
 func TestTheGatewayTakesOverLatchkeysPodAndItsTextStaysText(t *testing.T) {
 	objects := render(t, `
-internal: {gateway: {enabled: true, pod: {image: "a\n  b: {{ c }} #", imagePullPolicy: Always, imagePullSecrets: [{name: "no"}],
+internal: {gateway: {enabled: true, pod: {owner: "1e3", image: "a\n  b: {{ c }} #", imagePullPolicy: Always, imagePullSecrets: [{name: "no"}],
   nodeSelector: {"on": "1.10"}, tolerations: [{key: "a: b", tolerationSeconds: 31536000}], securityContext: {runAsUser: 1000660000}}}}`)
-	pod := decode[appsv1.Deployment](t, objects["Deployment/latchkey-gateway"]).Spec.Template.Spec
+	deployment := decode[appsv1.Deployment](t, objects["Deployment/latchkey-gateway"])
+	require.Equal(t, []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: "latchkey", UID: "1e3"}}, deployment.OwnerReferences)
+	pod := deployment.Spec.Template.Spec
 	require.Equal(t, "a\n  b: {{ c }} #", pod.Containers[0].Image)
 	require.Equal(t, corev1.PullAlways, pod.Containers[0].ImagePullPolicy)
 	require.Equal(t, []corev1.LocalObjectReference{{Name: "no"}}, pod.ImagePullSecrets)

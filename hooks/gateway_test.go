@@ -121,9 +121,9 @@ func TestAGivenCertificateOrAForeignSecretIsLeftAlone(t *testing.T) {
 
 func TestTheGatewaysPodsFollowLatchkeysOwnAndTakeNoSecretOfTheirs(t *testing.T) {
 	h := gateway(t).Use(Discovery)
-	h.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: latchkey, namespace: latchkey}, spec: {template: {spec: {
+	h.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: latchkey, namespace: latchkey, uid: first}, spec: {template: {spec: {
   nodeSelector: {pool: system}, containers: [{name: sidecar, image: other}, {name: latchkey, image: "mirror/latchkey:v1", env: [{name: A, value: hidden}]}]}}}}`)
-	require.JSONEq(t, `{"image": "mirror/latchkey:v1", "nodeSelector": {"pool": "system"}}`, h.Run().Value("latchkey.internal.gateway.pod"))
+	require.JSONEq(t, `{"owner": "first", "image": "mirror/latchkey:v1", "nodeSelector": {"pool": "system"}}`, h.Run().Value("latchkey.internal.gateway.pod"))
 }
 
 func TestAGaugeSaysWhetherAGatewayIsToBeExpected(t *testing.T) {

@@ -23,6 +23,11 @@ metadata:
   name: latchkey-gateway
   namespace: {{ $home | quote }}
   {{- include "latchkey.labels" . | nindent 2 }}
+  {{- with $pod.owner }}
+  # Uninstalling Latchkey must not leave a gateway that gives out tokens and learns of no revocation.
+  ownerReferences:
+    - {apiVersion: apps/v1, kind: Deployment, name: latchkey, uid: {{ toJson . }}}
+  {{- end }}
 spec:
   replicas: 2
   revisionHistoryLimit: 2

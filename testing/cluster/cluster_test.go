@@ -120,11 +120,12 @@ func installChart(c cluster) {
 	require.Equal(c.t, "1000660000", c.sh("kubectl -n latchkey get deployment latchkey-gateway -o jsonpath={..runAsUser}"))
 }
 
-// uninstall runs a page's commands with no pause between them.
+// uninstall runs a page's commands with no pause between them, but to see that the first ends the gateway too.
 func (c cluster) uninstall(page string) {
 	c.sh(asCI)
-	script := ""
-	for _, block := range manual.Blocks(c.t, page, "Uninstalling") {
+	blocks := manual.Blocks(c.t, page, "Uninstalling")
+	script := blocks[0].Code + "kubectl -n latchkey wait --for=delete deployment/latchkey-gateway\n"
+	for _, block := range blocks[1:] {
 		script += block.Code
 	}
 	require.Contains(c.t, c.sh("%s", script), "Nothing that Latchkey issued is left")

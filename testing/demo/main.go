@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
+	"github.com/latchkey-dev/latchkey/testing/issuer"
+	"github.com/latchkey-dev/latchkey/testing/process"
 	"github.com/latchkey-dev/latchkey/testing/tools"
 )
 
@@ -36,7 +38,7 @@ func run(stay bool) error {
 	}
 	defer os.RemoveAll(dir)
 
-	fmt.Println("Starting etcd, kube-apiserver, kube-controller-manager and Latchkey on loopback.")
+	fmt.Println("Starting etcd, kube-apiserver, kube-controller-manager, Latchkey and its gateway on loopback.")
 	plane, err := controlplane.Start(ctx, dir, controlplane.Options{Controllers: []string{"garbagecollector", "tokencleaner"}})
 	if err != nil {
 		return err
@@ -45,7 +47,10 @@ func run(stay bool) error {
 	if err := plane.AddClusterInfo(ctx); err != nil {
 		return err
 	}
-	latchkey, err := controlplane.Standalone(filepath.Join(tools.Root(), "bin", "latchkey")).Start(ctx, plane, "")
+	github, address := issuer.Start(), process.FreeAddress()
+	defer github.Close()
+	settings := fmt.Sprintf("gateway: {enabled: true, url: 'https://%s', issuers: {github: %s}}", address, github.Setting("repository_id"))
+	latchkey, err := controlplane.Standalone(program("latchkey")).Start(ctx, plane, settings)
 	if err != nil {
 		return err
 	}
@@ -53,12 +58,24 @@ func run(stay bool) error {
 	if err := latchkey.AwaitReady(ctx); err != nil {
 		return err
 	}
+	gateway, err := plane.StartGateway(ctx, program("latchkey-gateway"), "latchkey", address)
+	if gateway != nil {
+		defer func() { _ = gateway.Stop(syscall.SIGTERM) }()
+	}
+	if err != nil {
+		return err
+	}
 
 	if stay {
-		fmt.Printf("\n  export KUBECONFIG=%s\n  export PATH=%s:$PATH\n\nLatchkey logs to %s and listens on %s. Ctrl-C removes it all.\n",
-			plane.Kubeconfig, filepath.Join(tools.Root(), "bin")+":"+filepath.Dir(tools.Path("kubectl")), latchkey.Log, latchkey.Address)
+		fmt.Printf("\n  export KUBECONFIG=%s\n  export PATH=%s:$PATH\n\nLatchkey logs to %s and listens on %s.\n", plane.Kubeconfig, programs(), latchkey.Log, latchkey.Address)
+		fmt.Printf("The gateway logs to %s and listens on %s, with the CA in %s.\nCtrl-C removes it all.\n", gateway.Log, gateway.URL, gateway.CAFile)
 		<-ctx.Done()
 		return nil
 	}
-	return tell(ctx, plane)
+	return tell(&stage{Plane: plane, ctx: ctx, gateway: gateway, github: github})
 }
+
+func program(name string) string { return filepath.Join(tools.Root(), "bin", name) }
+
+// programs are the folders of Latchkey's own and of kubectl, as in a PATH.
+func programs() string { return program("") + ":" + filepath.Dir(tools.Path("kubectl")) }

@@ -16,18 +16,20 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/kube"
 	"github.com/latchkey-dev/latchkey/internal/kube/secret"
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
+	"github.com/latchkey-dev/latchkey/testing/issuer"
 	"github.com/latchkey-dev/latchkey/testing/tools"
 )
 
 // stage keeps the first error, after which its methods do nothing, so that a story reads as one.
 type stage struct {
 	*controlplane.Plane
-	ctx context.Context
-	err error
+	gateway *controlplane.Gateway
+	github  *issuer.Issuer
+	ctx     context.Context
+	err     error
 }
 
-func tell(ctx context.Context, plane *controlplane.Plane) error {
-	s := &stage{Plane: plane, ctx: ctx}
+func tell(s *stage) error {
 	// The API server remembers a login for 10 s. The stories' endings share that wait.
 	var endings []func()
 	for _, story := range stories {

@@ -16,7 +16,7 @@ import (
 )
 
 // A story returns its ending, which waits for the tokens that it revoked to fail.
-var stories = []func(*stage) (ending func()){nodeTokens, workloadTokens, clusterAccess, invitation, registration}
+var stories = []func(*stage) (ending func()){nodeTokens, workloadTokens, clusterAccess, logins, invitation, registration}
 
 func nodeTokens(s *stage) func() {
 	s.title("Node tokens")

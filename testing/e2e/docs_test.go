@@ -25,11 +25,11 @@ import (
 var (
 	ranByCI = regexp.MustCompile(`(?m)^make (demo|test|cluster-test)\b.*$`)
 	// A page may use what those before it made. Uninstalling comes last.
-	readingOrder = strings.Fields("node-tokens workload-tokens cluster-access remote-access invitations registrations credentials cli runbook security install")
+	readingOrder = strings.Fields("node-tokens workload-tokens cluster-access access gateway remote-access invitations registrations credentials cli runbook security install")
 )
 
-// These pages install Latchkey in ways of their own, and so have tests of their own.
-const deckhousePage, helmPage = "docs/deckhouse.md", "docs/helm.md"
+// These pages install Latchkey in ways of their own, or need issuers, and so have tests of their own.
+const deckhousePage, helmPage, loginsPage = "docs/deckhouse.md", "docs/helm.md", "docs/logins.md"
 
 // preamble has builds run in the repository and for one architecture, and lets Helm use a registry without TLS.
 const preamble = `make() { command make -C "$ROOT" ARCHS=` + runtime.GOARCH + ` "$@"; }
@@ -74,7 +74,7 @@ func TestTheManual(t *testing.T) {
 
 	pages, err := fs.Glob(os.DirFS(tools.Root()), "docs/*.md")
 	require.NoError(t, err)
-	pages = slices.DeleteFunc(pages, func(page string) bool { return page == deckhousePage || page == helmPage })
+	pages = slices.DeleteFunc(pages, func(page string) bool { return page == deckhousePage || page == helmPage || page == loginsPage })
 	position := func(page string) int {
 		return slices.Index(readingOrder, strings.TrimSuffix(filepath.Base(page), ".md"))
 	}

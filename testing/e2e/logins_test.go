@@ -34,27 +34,32 @@ type door struct {
 	cluster
 	gateway *controlplane.Gateway
 	github  *issuer.Issuer
+	gitlab  *issuer.Issuer
 	edge    *shared
 }
 
 func (d door) with(test func(door)) func(cluster) {
-	return func(c cluster) { test(door{c, d.gateway, d.github, d.edge}) }
+	return func(c cluster) { test(door{c, d.gateway, d.github, d.gitlab, d.edge}) }
 }
 
 func TestAccessesAndLogins(t *testing.T) {
 	t.Parallel()
-	d := door{cluster: newCluster(t, controlplane.Options{}), github: issuer.Start(), edge: newCluster(t, controlplane.Options{OwnIssuer: true}).shared}
+	d := door{cluster: newCluster(t, controlplane.Options{}), github: issuer.Start(), gitlab: issuer.Start(), edge: newCluster(t, controlplane.Options{OwnIssuer: true}).shared}
 	defer d.github.Close()
+	defer d.gitlab.Close()
 	require.NoError(t, d.AddClusterInfo(t.Context()))
 	d.namespaces("apps", "ci", "other")
 	require.NoError(t, d.InstallCRDs(t.Context(), filepath.Join(example(".."), "crds")))
 	d.access("early", "grants: [{clusterRole: cluster-admin}], outputs: []", fromMain)
 	edge := cluster{d.edge, t}
 	edge.kubectl("create", "clusterrolebinding", "discovery", "--clusterrole=system:service-account-issuer-discovery", "--group=system:unauthenticated")
+	edge.namespaces("ci", "strangers")
+	edge.kubectl("create", "serviceaccount", "runner", "-n", "ci")
+	edge.kubectl("create", "serviceaccount", "runner", "-n", "strangers")
 
 	address := process.FreeAddress()
-	settings := fmt.Sprintf("gateway: {enabled: true, url: 'https://%s', issuers: {github: %s, edge: {url: %q, caBundle: %q, identifiedBy: [kubernetes.io/namespace]}}}",
-		address, d.github.Setting("repository_id"), edge.URL(), edge.CA())
+	settings := fmt.Sprintf("gateway: {enabled: true, url: 'https://%s', issuers: {github: %s, gitlab: %s, edge: {url: %q, caBundle: %q, identifiedBy: [kubernetes.io/namespace]}}}",
+		address, d.github.Setting("repository_id"), d.gitlab.Setting("project_id"), edge.URL(), edge.CA())
 	d.start(settings)
 	d.gateway = d.startGateway(address)
 
@@ -64,6 +69,7 @@ func TestAccessesAndLogins(t *testing.T) {
 		"mistakes get a sentence":                        mistakesGetASentence,
 		"a grant lasts exactly as long as it says":       grantingForAWhile,
 		"another cluster's pod has exactly the grants":   d.with(aPodLogsIn),
+		"the manual's jobs log in":                       d.with(theManualsJobsLogIn),
 		"a login is logged, shown and traced":            d.with(aLoginIsTraced),
 		"what is forged or does not match is refused":    d.with(refusals),
 		"a tenant's forged record or status admits none": d.with(forgedByATenant),
@@ -156,11 +162,7 @@ func (d door) gatewayLog() string {
 // podToken is what a kubelet of the other cluster would mount into a pod of this namespace.
 func (d door) podToken(namespace string) string {
 	edge := cluster{d.edge, d.t}
-	edge.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: %s}}
----
-{apiVersion: v1, kind: ServiceAccount, metadata: {name: runner, namespace: %[1]s}}
----
-{apiVersion: v1, kind: Pod, metadata: {name: job, namespace: %[1]s}, spec: {serviceAccountName: runner, containers: [{name: job, image: none}]}}`, namespace)
+	edge.apply(`{apiVersion: v1, kind: Pod, metadata: {name: job, namespace: %s}, spec: {serviceAccountName: runner, containers: [{name: job, image: none}]}}`, namespace)
 	return d.known("a pod's token", edge.kubectl("create", "token", "runner", "-n", namespace, "--bound-object-kind=Pod", "--bound-object-name=job", "--audience", d.gateway.URL))
 }
 
@@ -206,7 +208,7 @@ func aloneWithTheAPIServer(d door) {
 	d.awaitTicks("gateway", 1)
 	before := d.writes()
 	d.stop()
-	second := door{d.cluster, d.startGateway(process.FreeAddress()), d.github, d.edge}
+	second := door{d.cluster, d.startGateway(process.FreeAddress()), d.github, d.gitlab, d.edge}
 	d.github.AddKey()
 	second.logIn(access, d.job(nil))
 	d.logIn(access, d.job(nil))

@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/latchkey-dev/latchkey/internal/binding"
 	"github.com/latchkey-dev/latchkey/internal/capability"
@@ -21,6 +22,8 @@ type gatewayValue struct {
 
 // podValue is what the gateway's pods share with Latchkey's own.
 type podValue struct {
+	// Owner is the UID of that Deployment.
+	Owner            types.UID                     `json:"owner,omitempty"`
 	Image            string                        `json:"image,omitempty"`
 	ImagePullPolicy  corev1.PullPolicy             `json:"imagePullPolicy,omitempty"`
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
@@ -36,6 +39,7 @@ var ownPod = binding.Binding[podValue]{
 	Name: "own-deployment", Kind: appsv1.SchemeGroupVersion.WithKind("Deployment"), Namespace: binding.InModule, Named: binding.Module,
 	If: func(on platform.Platform) bool { return on.OwnDeployment },
 	Reads: binding.Reads{
+		".metadata.uid",
 		".spec.template.spec | .imagePullSecrets, .nodeSelector, .tolerations, .securityContext",
 		".spec.template.spec.containers[] | .name, .image, .imagePullPolicy",
 	},
@@ -49,7 +53,7 @@ func filterOwnPod(deployment *appsv1.Deployment) (podValue, bool) {
 		return podValue{}, false
 	}
 	return podValue{
-		Image: pod.Containers[own].Image, ImagePullPolicy: pod.Containers[own].ImagePullPolicy, ImagePullSecrets: pod.ImagePullSecrets,
+		Owner: deployment.UID, Image: pod.Containers[own].Image, ImagePullPolicy: pod.Containers[own].ImagePullPolicy, ImagePullSecrets: pod.ImagePullSecrets,
 		NodeSelector: pod.NodeSelector, Tolerations: pod.Tolerations, SecurityContext: pod.SecurityContext,
 	}, true
 }
