@@ -71,7 +71,7 @@ spec:
                 - message: write a date with a time and a zone, such as 2030-01-31T18:00:00Z
                     or 2030-01-31T18:00:00+01:00
                   rule: self.matches(r'^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$')
-                    && timestamp(self).getFullYear() > 0
+                    && timestamp(self.substring(0, 19) + 'Z').getFullYear() > 0
               logins:
                 description: Whose OIDC tokens the gateway trades for a token of this
                   access.

@@ -52,6 +52,6 @@ type AccessSpec struct {
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=64
-	// +kubebuilder:validation:XValidation:rule=`self.matches(r'^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$') && timestamp(self).getFullYear() > 0`,message="write a date with a time and a zone, such as 2030-01-31T18:00:00Z or 2030-01-31T18:00:00+01:00"
+	// +kubebuilder:validation:XValidation:rule=`self.matches(r'^[1-9]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$') && timestamp(self.substring(0, 19) + 'Z').getFullYear() > 0`,message="write a date with a time and a zone, such as 2030-01-31T18:00:00Z or 2030-01-31T18:00:00+01:00"
 	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
 }

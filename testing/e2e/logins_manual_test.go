@@ -50,7 +50,7 @@ func jobsPath() string {
 // runJob runs a script in a home of its own, with nothing of this process's environment, and returns what it printed.
 func (d door) runJob(dir, script string, env ...string) (string, error) {
 	cmd := exec.CommandContext(d.t.Context(), "sh", "-ec", script)
-	cmd.Dir, cmd.Env = dir, append(env, jobsPath(), "HOME="+dir, "LATCHKEY_GATEWAY_CA="+d.gatewayCA())
+	cmd.Dir, cmd.Env = dir, append([]string{jobsPath(), "HOME=" + dir, "LATCHKEY_GATEWAY_CA=" + d.gatewayCA()}, env...)
 	said, err := cmd.CombinedOutput()
 	require.NotContains(d.t, string(said), "eyJ", "a token is in the job's log")
 	return string(said), err

@@ -207,7 +207,7 @@ func tenantsView(c cluster) {
 	own := c.workloadSecret("team", "")
 	c.readyAccess("team", editApps, "outputs: [{namespace: team, name: kubeconfig}]")
 	c.kubectl("create", "rolebinding", "team", "-n", "team", "--clusterrole=edit", "--user=tenant")
-	require.Regexp(c.t, `clusteraccess/team +team/kubeconfig +Ready.*\nworkloadgroup/team +team/team-token +Ready +1[01]h +2[34]h\n$`, c.plugin("status -n team --as tenant"))
+	require.Regexp(c.t, `clusteraccess/team +team/kubeconfig +Ready.*\nworkloadgroup/team +team/team-token +Ready +1[01]h +2[34]h +- +-\n$`, c.plugin("status -n team --as tenant"))
 	for _, command := range []string{"status -A", "status -n vm", "audit", "purge --yes", "revoke wg/team -n team --yes", "join worker"} {
 		c.pluginFails("", command+" --as tenant", "forbidden")
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/latchkey-dev/latchkey/internal/capability/access/namespaced"
 	"github.com/latchkey-dev/latchkey/testing/controlplane"
 	"github.com/latchkey-dev/latchkey/testing/fleet"
 	"github.com/latchkey-dev/latchkey/testing/tools"
@@ -44,8 +45,10 @@ func TestUpgradingReissuesNothingAndEveryTokenCanStillBeRevoked(t *testing.T) {
 	c := newFullCluster(t)
 	c.namespaces("fleet")
 	c.tenant("mesh")
-	// Only the capabilities that the release has can be served here, and each of those has a fixture.
-	subjects := slices.Collect(maps.Values(fixtures()))
+	// Each capability that the release has, has a fixture.
+	released := fixtures()
+	delete(released, namespaced.Name)
+	subjects := slices.Collect(maps.Values(released))
 	var err error
 	c.latchkey, err = earlier.Start(t.Context(), c.Plane, "{verifyInterval: 15s, nodeTokens: {readers: {node: [{kind: User, name: reader}]}}}")
 	require.NoError(t, err)
