@@ -36,8 +36,7 @@ dev: build ## Run a throwaway control plane and Latchkey until interrupted
 test: unit ## Run every test, the end-to-end ones on both hosts, and a little chaos
 	$(E2E)
 	LATCHKEY_TEST_HOST=deckhouse $(E2E)
-	$(MAKE) chaos RUNS=8 SEED=16
-	$(MAKE) race
+	$(MAKE) --jobs=2 --output-sync chaos race RUNS=8 SEED=16
 
 unit: ## Run the tests that need no API server
 	go test $$(go list ./... | grep -v -e /testing/e2e -e /testing/chaos -e /testing/cluster)

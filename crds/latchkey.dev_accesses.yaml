@@ -225,6 +225,7 @@ spec:
               rule: (has(self.outputs) && size(self.outputs) > 0) || (has(self.logins)
                 && size(self.logins) > 0)
           status:
+            default: {}
             description: What Latchkey has observed.
             properties:
               account:

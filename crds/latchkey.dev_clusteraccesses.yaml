@@ -362,6 +362,7 @@ spec:
               rule: '!has(self.target) || !has(self.logins) || size(self.logins) ==
                 0'
           status:
+            default: {}
             description: What Latchkey has observed.
             properties:
               account:

@@ -95,6 +95,7 @@ spec:
               rule: '!has(self.maxClusters) || !has(self.clientIDs) || size(self.clientIDs)
                 <= self.maxClusters'
           status:
+            default: {}
             description: What Latchkey has observed.
             properties:
               conditions:

@@ -100,6 +100,7 @@ spec:
             - mode
             type: object
           status:
+            default: {}
             description: What Latchkey and the consumer have observed.
             properties:
               conditions:

@@ -19,6 +19,7 @@ type Access struct {
 	// The account, and how its tokens can be had.
 	Spec AccessSpec `json:"spec"`
 	// What Latchkey has observed.
+	// +kubebuilder:default={}
 	Status ClusterAccessStatus `json:"status,omitempty"`
 }
 

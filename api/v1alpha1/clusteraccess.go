@@ -19,6 +19,7 @@ type ClusterAccess struct {
 	// The rights, and where the credentials go.
 	Spec ClusterAccessSpec `json:"spec"`
 	// What Latchkey has observed.
+	// +kubebuilder:default={}
 	Status ClusterAccessStatus `json:"status,omitempty"`
 }
 

@@ -19,6 +19,7 @@ type ClusterInvitation struct {
 	// +kubebuilder:default={}
 	Spec ClusterInvitationSpec `json:"spec,omitempty"`
 	// What Latchkey has observed.
+	// +kubebuilder:default={}
 	Status ClusterInvitationStatus `json:"status,omitempty"`
 }
 

@@ -40,6 +40,7 @@ type Registration struct {
 	// How to register.
 	Spec RegistrationSpec `json:"spec"`
 	// What Latchkey and the consumer have observed.
+	// +kubebuilder:default={}
 	Status RegistrationStatus `json:"status,omitempty"`
 }
 

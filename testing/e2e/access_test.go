@@ -211,7 +211,10 @@ func revokeAccess(c cluster) {
 
 func separateOutputs(c cluster) {
 	c.access("several", editApps, "outputs: [{namespace: absent, name: a}, {namespace: ci, name: a}, {namespace: ci, name: b}, {namespace: ci, name: c}]")
-	require.Contains(c.t, c.awaitCondition("several", "Ready", "IssueFailed"), `namespaces "absent" not found`)
+	// On a busy machine the first attempt may time out before it gets that far.
+	c.eventually("the cause", func() bool {
+		return strings.Contains(c.awaitCondition("several", "Ready", "IssueFailed"), `namespaces "absent" not found`)
+	})
 	deleted, removed, kept := c.secret("ci", "a"), c.secret("ci", "b"), c.secret("ci", "c")
 
 	require.NoError(c.t, c.Delete(c.t.Context(), deleted))

@@ -29,9 +29,12 @@ func TestAStatusIsWrittenOnlyToTheObjectThatWasRead(t *testing.T) {
 	}
 
 	require.NoError(t, write(1, "", object.ResourceVersion))
+	c.kubectl("patch", "registrations.latchkey.dev/a", "--subresource=status", "--type=merge", "-p",
+		`{"status": {"conditions": [{"type": "Other", "status": "True", "reason": "Other", "message": "", "lastTransitionTime": "2030-01-01T00:00:00Z"}]}}`)
 	require.NoError(t, write(2, object.UID, ""))
 	require.True(t, kube.Stale(write(3, object.UID, object.ResourceVersion)), "it has changed since")
 	require.Error(t, write(4, "an-earlier-one", ""))
 	require.NoError(t, c.Get(t.Context(), client.ObjectKeyFromObject(object), object))
 	require.EqualValues(t, 2, object.Status.ObservedGeneration)
+	require.Len(t, object.Status.Conditions, 1, "a writer that has seen no status yet leaves the fields of others")
 }

@@ -45,18 +45,16 @@ var (
 	clusterRoles = binding.Binding[record.Ref]{Name: "cluster-roles", Kind: kube.RBAC(account.ClusterRole), Filter: filterRole}
 )
 
-// Reads is what a filter reads of either kind of access. Of the last login that is only whether there is one, so that logins start no run.
+// Reads is what a filter reads of either kind of access. That leaves out the last login, so that logins start no run.
 func Reads(kind kube.Kind) binding.Reads {
 	reads := source.Reads(kind, binding.Annotation(v1alpha1.AnnotationAdmitted))
-	reads[slices.Index(reads, ".status")] = ".status | .observedGeneration, .conditions, .account, .outputs, .logins, .target, .lastLogin.issuer"
+	reads[slices.Index(reads, ".status")] = ".status | .observedGeneration, .conditions, .account, .outputs, .logins, .target"
 	return reads
 }
 
 // Shown is a status as a snapshot keeps it.
 func Shown(status v1alpha1.ClusterAccessStatus) v1alpha1.ClusterAccessStatus {
-	if status.LastLogin != nil {
-		status.LastLogin = &v1alpha1.LastLogin{}
-	}
+	status.LastLogin = nil
 	return status
 }
 

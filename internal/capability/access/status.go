@@ -26,7 +26,7 @@ func (a Access) Outdated(outputs []credential.Status) bool {
 
 // Status sets Ready among the conditions. Blocking is what is wrong with the account, or with the way to it.
 func (a Access) Status(conditions *condition.Set, generation int64, outputs []credential.Status, blocking *reason.Problem) v1alpha1.ClusterAccessStatus {
-	status := v1alpha1.ClusterAccessStatus{ObservedGeneration: generation, Account: a.Account.User(), LastLogin: a.shown.LastLogin}
+	status := v1alpha1.ClusterAccessStatus{ObservedGeneration: generation, Account: a.Account.User()}
 	for _, output := range outputs {
 		entry := v1alpha1.OutputStatus{
 			Namespace: output.Secret.Namespace, Name: output.Secret.Name, Ready: output.Ready,

@@ -31,17 +31,11 @@ func Write[Status any](ctx context.Context, send Sender, object corev1.ObjectRef
 	return client.IgnoreNotFound(send(ctx, object, append([]kube.Operation{same}, replacing(before, after)...)))
 }
 
-// lastLogin is the one field that the gateway writes, at any moment.
-const lastLogin = "lastLogin"
-
-// replacing goes field by field, once there is a status to have fields.
+// replacing goes field by field, and so leaves the one that the gateway writes, which no snapshot has.
+// The CRDs default a status to {}, so there always is one.
 func replacing[Status any](before, after Status) (operations []kube.Operation) {
-	var none Status
-	if equality.Semantic.DeepEqual(before, none) {
-		return []kube.Operation{{Op: "add", Path: "/status", Value: after}}
-	}
 	next := fields(after)
-	for _, name := range sets.List(sets.KeySet(fields(before)).Union(sets.KeySet(next)).Delete(lastLogin)) {
+	for _, name := range sets.List(sets.KeySet(fields(before)).Union(sets.KeySet(next))) {
 		// The API server drops a field that is null. Removing one would fail if it were gone already.
 		operations = append(operations, kube.Operation{Op: "add", Path: "/status/" + name, Value: next[name]})
 	}
