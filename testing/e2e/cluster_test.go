@@ -219,17 +219,19 @@ func nothingLeaks(c cluster) {
 
 var complaint = regexp.MustCompile(`(?i)"level":"(warn|error)"`)
 
-// awaitLog waits for a warning or an error that contains text.
+// logged reports whether a warning or an error contains text.
+func (c cluster) logged(text string) bool {
+	log, err := os.ReadFile(c.latchkey.Log)
+	require.NoError(c.t, err)
+	for line := range strings.Lines(string(log)) {
+		if strings.Contains(line, text) && complaint.MatchString(line) {
+			return true
+		}
+	}
+	return false
+}
+
 func (c cluster) awaitLog(text string) {
 	c.t.Helper()
-	c.eventually("the log to say "+text, func() bool {
-		log, err := os.ReadFile(c.latchkey.Log)
-		require.NoError(c.t, err)
-		for line := range strings.Lines(string(log)) {
-			if strings.Contains(line, text) && complaint.MatchString(line) {
-				return true
-			}
-		}
-		return false
-	})
+	c.eventually("the log to say "+text, func() bool { return c.logged(text) })
 }

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,14 +11,17 @@ import (
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 )
 
+// terminatingNamespace goes on until Latchkey has run into one. The namespace controller empties it after 5 s, and a busy machine can be slower.
 func terminatingNamespace(c cluster) {
-	c.workloadSecret("terminating", "")
-	// The namespace controller empties it only after 5 s.
-	c.kubectl("delete", "namespace/terminating", "--wait=false")
-	c.kubectl("delete", "-n", "terminating", "secret/terminating-token", "--ignore-not-found")
-	c.awaitLog("because it is being terminated")
-	require.True(c.t, c.inMesh(c.workloadSecret("beside-terminating", "")))
-	c.kubectl("wait", "--for=delete", "namespace/terminating", "--timeout=90s")
+	for attempt := 0; !c.logged("because it is being terminated"); attempt++ {
+		require.Less(c.t, attempt, 5, "the log never said that a namespace is being terminated")
+		name := fmt.Sprint("terminating-", attempt)
+		c.workloadSecret(name, "")
+		c.kubectl("delete", "namespace", name, "--wait=false")
+		c.kubectl("delete", "-n", name, "secret", name+"-token", "--ignore-not-found")
+		require.True(c.t, c.inMesh(c.workloadSecret("beside-"+name, "")))
+		c.kubectl("wait", "--for=delete", "namespace/"+name, "--timeout=90s")
+	}
 }
 
 func exhaustedQuota(c cluster) {
