@@ -123,6 +123,7 @@ linters:
             - github.com/latchkey-dev/latchkey/internal/source
             - github.com/latchkey-dev/latchkey/internal/capability$
             - github.com/latchkey-dev/latchkey/internal/plugin
+            - github.com/latchkey-dev/latchkey/internal/privatefile
             - github.com/latchkey-dev/latchkey/internal/gateway/table
         # These two are programs of their own, and stay small: they link neither addon-operator nor Helm.
         gateway-and-agent:
@@ -143,6 +144,7 @@ linters:
             - github.com/latchkey-dev/latchkey/internal/report/version
             - github.com/latchkey-dev/latchkey/internal/gateway
             - github.com/latchkey-dev/latchkey/internal/agent
+            - github.com/latchkey-dev/latchkey/internal/privatefile
         a-new-layer-needs-a-rule:
           files:
             - "**/internal/**"

@@ -37,17 +37,3 @@ func readTextFile(name string) (string, error) {
 	defer file.Close()
 	return readText(file)
 }
-
-// replaceFile renames, so that the file is never partial or readable by others.
-func replaceFile(name string, content []byte) error {
-	private, err := os.CreateTemp(filepath.Dir(name), ".latchkey-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(private.Name())
-	_, err = private.Write(content)
-	if err := errors.Join(err, private.Sync(), private.Close()); err != nil {
-		return err
-	}
-	return os.Rename(private.Name(), name)
-}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/latchkey-dev/latchkey/internal/kube/cluster"
+	"github.com/latchkey-dev/latchkey/internal/privatefile"
 )
 
 const envKubeconfig = "KUBECONFIG"
@@ -67,7 +68,7 @@ func (c kubeContext) saveTo(ctx context.Context, file string, retrier retrier) e
 	if err != nil {
 		return fmt.Errorf("%s %w, and was left as it is: give another file as --kubeconfig", file, err)
 	}
-	return replaceFile(file, after)
+	return privatefile.Write(file, after)
 }
 
 // lock is the one that kubectl takes to change a kubeconfig.

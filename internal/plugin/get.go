@@ -3,11 +3,8 @@ package plugin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,6 +15,7 @@ import (
 
 	"github.com/latchkey-dev/latchkey/internal/engine/record"
 	"github.com/latchkey-dev/latchkey/internal/plugin/inventory"
+	"github.com/latchkey-dev/latchkey/internal/privatefile"
 )
 
 func (s *session) get() *cobra.Command {
@@ -116,20 +114,11 @@ func seeWhy(source record.Source) string {
 	return "see why with `kubectl latchkey describe " + inventory.Argument(source) + "`"
 }
 
-// deliver replaces a file by renaming, so that it is never partial or readable by others.
+// deliver writes to a file, or prints if none is named.
 func (s *session) deliver(content []byte, file string) error {
 	if file == "" {
 		_, err := s.Out.Write(content)
 		return err
 	}
-	private, err := os.CreateTemp(filepath.Dir(file), ".latchkey-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(private.Name())
-	_, err = private.Write(content)
-	if err := errors.Join(err, private.Close()); err != nil {
-		return err
-	}
-	return os.Rename(private.Name(), file)
+	return privatefile.Write(file, content)
 }
