@@ -107,6 +107,17 @@ func TestAForgedRecordOfAnAccessReachesNoOtherSecret(t *testing.T) {
 	require.Equal(t, elsewhere, h.Secret("other", "theirs"))
 }
 
+func TestEachOutputAndLoginCountsTowardsANamespacesLimit(t *testing.T) {
+	older := strings.Replace(ownAccessYAML("", asDeployer, "outputs: [{name: a}, {name: b}]", logins("{issuer: github, claims: {sub: a}}")), "name: deploy,", "name: older,", 1)
+	h := team(t, older).Settings("maxPerNamespace: 3")
+	h.After(time.Second).Apply(deploy(""))
+	require.Equal(t, `LimitExceeded: this Access and older ones in namespace "apps" ask for over 3 credentials: delete some, or raise maxPerNamespace`, ownReady(h.Settle()))
+	require.NotNil(t, h.Secret("apps", "b"))
+	require.Nil(t, h.Secret("apps", "deploy"))
+
+	require.True(t, h.Settings("maxPerNamespace: 4").Settle().LogsIn(token(h.Secret("apps", "deploy"))))
+}
+
 // A record beside its Secret is believed only up to a size.
 func TestTheLargestOutputOfAnAccessFitsItsRecord(t *testing.T) {
 	for extra, served := range map[string]bool{"": true, "x": false} {

@@ -11,10 +11,17 @@ import (
 )
 
 // Any is an Object, or a struct that embeds one.
-type Any interface{ Common() Object }
+type Any interface {
+	Common() Object
+	// Credentials is how much of its namespace's quota it takes.
+	Credentials() int
+}
 
 // Common implements Any.
 func (o Object) Common() Object { return o }
+
+// Credentials implements Any.
+func (Object) Credentials() int { return 1 }
 
 // oldestFirst returns the sources in the order in which a limit or a conflict refuses the newest.
 func oldestFirst[T Any](sources []T) []T {
@@ -34,9 +41,9 @@ func Desires[T Any](sources []T, policy settings.Policy, quota int) iter.Seq2[T,
 		for _, one := range oldestFirst(sources) {
 			o := one.Common()
 			desired := o.Desired(policy)
-			if used[o.Namespace]++; o.Namespace != "" && quota > 0 && used[o.Namespace] > quota {
+			if used[o.Namespace] += one.Credentials(); o.Namespace != "" && quota > 0 && used[o.Namespace] > quota {
 				desired.Holds.Add(rotation.OverQuota, reason.LimitExceeded.Because(
-					"namespace %q has %d older %ss with credentials: delete some, or raise maxPerNamespace", o.Namespace, quota, o.Kind))
+					"this %s and older ones in namespace %q ask for over %d credentials: delete some, or raise maxPerNamespace", o.Kind, o.Namespace, quota))
 			}
 			if !yield(one, desired) {
 				return

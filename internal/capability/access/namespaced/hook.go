@@ -53,6 +53,9 @@ type object struct {
 	Account record.Place
 }
 
+// Credentials counts each output and each login, since each has a Secret of its own.
+func (o object) Credentials() int { return max(1, len(o.Spec.Outputs)+len(o.Spec.Logins)) }
+
 func objectOf(whole *unstructured.Unstructured) object {
 	o := object{Object: access.Object{Object: source.Of(whole), Generation: whole.GetGeneration()}}
 	var typed v1alpha1.Access
