@@ -144,6 +144,13 @@ func (p *Plane) StopAPIServer() { _ = p.apiServer.Stop(syscall.SIGKILL) }
 // StopControllers kills the controller manager.
 func (p *Plane) StopControllers() { _ = p.controllers.Stop(syscall.SIGKILL) }
 
+// AddControllers restarts the controller manager with more controllers.
+func (p *Plane) AddControllers(ctx context.Context, names ...string) error {
+	p.StopControllers()
+	p.options.Controllers = append(p.options.Controllers, names...)
+	return p.startControllers(ctx)
+}
+
 // Restart kills the whole control plane and starts it again. In between it calls change with etcd's data directory.
 func (p *Plane) Restart(ctx context.Context, change func(etcdData string) error) error {
 	p.Stop()

@@ -79,6 +79,7 @@ func TestAccessesAndLogins(t *testing.T) {
 	})
 	d.step("it answers while the hooks and the issuer are down", d.with(aloneWithTheAPIServer))
 	d.step("nothing leaks", d.with(nothingLeaksAtTheGateway))
+	d.step("a deletion ends logins while the hooks are down", d.with(deletedWithNoHooks))
 	d.step("turning it off kills its tokens and its rights", d.with(func(d door) {
 		token := d.logIn(exchange.Access{Name: "pod"}, d.podToken("ci")).AccessToken
 		if !inDeckhouse {
@@ -219,6 +220,23 @@ func aloneWithTheAPIServer(d door) {
 	d.start("")
 	d.awaitTicks("namespaced-access", 1)
 	require.Empty(d.t, d.writes()[len(before):], "a restart writes nothing")
+}
+
+func deletedWithNoHooks(d door) {
+	const fromEdge = "logins: [{issuer: edge, claims: {kubernetes.io/namespace: ci}}]"
+	d.team("leaving")
+	d.ownAccess("leaving", "left", fromEdge)
+	d.access("left", editApps, "outputs: []", fromEdge)
+	own, wide, proof := exchange.Access{Namespace: "leaving", Name: "left"}, exchange.Access{Name: "left"}, d.podToken("ci")
+	tokens := []string{d.logIn(own, proof).AccessToken, d.logIn(wide, proof).AccessToken}
+
+	d.stop()
+	require.NoError(d.t, d.AddControllers(d.t.Context(), "garbagecollector"))
+	d.kubectl("delete", "-n", "leaving", "access/left", "clusteraccess/left")
+	d.awaitRefused(tokens...)
+	d.refuses(own, proof, "a deleted Access")
+	d.refuses(wide, proof, "a deleted ClusterAccess")
+	d.start("")
 }
 
 func nothingLeaksAtTheGateway(d door) {
