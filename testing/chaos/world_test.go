@@ -40,7 +40,7 @@ func newWorld(t *testing.T) *world {
 	dir, err := os.MkdirTemp("", "chaos-")
 	require.NoError(t, err)
 	w := &world{t: t, ctx: t.Context()}
-	w.Plane, err = controlplane.Start(w.ctx, dir, controlplane.Options{APIServerFlags: []string{"--audit-log-path="}})
+	w.Plane, err = controlplane.Start(w.ctx, dir, controlplane.Options{Crowded: true, APIServerFlags: []string{"--audit-log-path="}})
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		w.Stop()

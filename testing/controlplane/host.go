@@ -71,8 +71,9 @@ func (h Host) Start(ctx context.Context, p *Plane, settings string) (*Latchkey, 
 	if err != nil {
 		return nil, err
 	}
-	env := append([]string{"HOME=" + home, "TMPDIR=" + l.TempDir, "KUBECONFIG=" + kubeconfig}, h.Env...)
-	l.Process, err = process.Start(l.Log, env, h.program, append(args, h.Flags...)...)
+	env := append(p.env("HOME="+home, "TMPDIR="+l.TempDir, "KUBECONFIG="+kubeconfig), h.Env...)
+	line := p.behindServers(latchkeyNiceness, h.program, append(args, h.Flags...)...)
+	l.Process, err = process.Start(l.Log, env, line[0], line[1:]...)
 	return l, err
 }
 

@@ -39,6 +39,8 @@ type Options struct {
 	Controllers []string
 	// OwnIssuer has its tokens name the API server's own address as their issuer, where discovery then works.
 	OwnIssuer bool
+	// Crowded is for a control plane that shares its cores with others. See crowd.go.
+	Crowded bool
 }
 
 // Plane is etcd, kube-apiserver and kube-controller-manager.
@@ -84,7 +86,7 @@ func (p *Plane) URL() string { return "https://" + p.address }
 func (p *Plane) file(name string) string { return filepath.Join(p.Dir, name) }
 
 func (p *Plane) start(program string, args ...string) (*process.Process, error) {
-	return process.Start(p.file(program+".log"), nil, tools.Path(program), args...)
+	return process.Start(p.file(program+".log"), p.env(), tools.Path(program), args...)
 }
 
 func (p *Plane) connect(context.Context) (err error) {
@@ -180,8 +182,9 @@ func (p *Plane) startControllers(ctx context.Context) (err error) {
 
 // Kubectl runs kubectl as the administrator, unless args name another kubeconfig.
 func (p *Plane) Kubectl(ctx context.Context, stdin string, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, tools.Path("kubectl"), args...)
-	cmd.Env = []string{"HOME=" + p.Dir, "KUBECONFIG=" + p.Kubeconfig, "PATH=" + filepath.Join(tools.Root(), "bin")}
+	line := p.behindServers(kubectlNiceness, tools.Path("kubectl"), args...)
+	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
+	cmd.Env = p.env("HOME="+p.Dir, "KUBECONFIG="+p.Kubeconfig, "PATH="+filepath.Join(tools.Root(), "bin"))
 	cmd.Stdin = strings.NewReader(stdin)
 	output, err := cmd.CombinedOutput()
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -211,10 +212,12 @@ func revokeAccess(c cluster) {
 
 func separateOutputs(c cluster) {
 	c.access("several", editApps, "outputs: [{namespace: absent, name: a}, {namespace: ci, name: a}, {namespace: ci, name: b}, {namespace: ci, name: c}]")
-	// On a busy machine the first attempt may time out before it gets that far.
-	c.eventually("the cause", func() bool {
-		return strings.Contains(c.awaitCondition("several", "Ready", "IssueFailed"), `namespaces "absent" not found`)
+	// A first attempt that times out is made again, and may replace a Secret that it had written.
+	c.eventually("three outputs, and the cause for the fourth", func() bool {
+		unserved := slices.DeleteFunc(c.accessStatus("several").Outputs, func(o v1alpha1.OutputStatus) bool { return o.Ready && o.Reason == "" })
+		return len(unserved) == 1 && strings.Contains(unserved[0].Message, `namespaces "absent" not found`)
 	})
+	require.Contains(c.t, c.awaitCondition("several", "Ready", "IssueFailed"), `namespaces "absent" not found`)
 	deleted, removed, kept := c.secret("ci", "a"), c.secret("ci", "b"), c.secret("ci", "c")
 
 	require.NoError(c.t, c.Delete(c.t.Context(), deleted))

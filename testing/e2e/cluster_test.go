@@ -46,6 +46,7 @@ func newCluster(t *testing.T, options controlplane.Options) cluster {
 	// Short, because the path of the debug socket has a limit.
 	dir, err := os.MkdirTemp("", "e2e-")
 	require.NoError(t, err)
+	options.Crowded = true
 	plane, err := controlplane.Start(t.Context(), dir, options)
 	require.NoError(t, err)
 	c := cluster{&shared{Plane: plane, host: host, pluginPath: program("kubectl-latchkey")}, t}

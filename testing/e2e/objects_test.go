@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -25,8 +26,11 @@ const patience = 90 * time.Second
 
 func (c cluster) eventually(what string, condition func() bool) {
 	c.t.Helper()
-	err := wait.PollUntilContextTimeout(c.t.Context(), 100*time.Millisecond, patience, true,
-		func(context.Context) (bool, error) { return condition(), nil })
+	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	defer cancel()
+	// Dozens of subtests wait at once, and their looks must not become the API servers' main load.
+	pauses := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.2, Cap: 500 * time.Millisecond, Steps: math.MaxInt}
+	err := pauses.DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) { return condition(), nil })
 	require.NoError(c.t, err, "waiting for %s", what)
 }
 

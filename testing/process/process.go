@@ -60,7 +60,7 @@ func (p *Process) Await(ctx context.Context, ready func(context.Context) error) 
 	})
 	if err != nil {
 		output, _ := os.ReadFile(p.log)
-		return fmt.Errorf("%s is not ready: %w (%w)\n%s", p.cmd.Path, err, last, output[max(0, len(output)-4000):])
+		return fmt.Errorf("%s is not ready: %w (%w)\n%s", p.cmd, err, last, output[max(0, len(output)-4000):])
 	}
 	return nil
 }
