@@ -234,8 +234,11 @@ func deletedWithNoHooks(d door) {
 	require.NoError(d.t, d.AddControllers(d.t.Context(), "garbagecollector"))
 	d.kubectl("delete", "-n", "leaving", "access/left", "clusteraccess/left")
 	d.awaitRefused(tokens...)
-	d.refuses(own, proof, "a deleted Access")
-	d.refuses(wide, proof, "a deleted ClusterAccess")
+	for _, access := range []exchange.Access{own, wide} {
+		// While the gateway's table still has an access, it is the API server that refuses.
+		_, err := d.gateway.LogIn(d.t.Context(), proof, access)
+		require.Regexp(d.t, "cannot give out a token now|does not log in to that access", err, access.String())
+	}
 	d.start("")
 }
 
